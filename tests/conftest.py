@@ -1,0 +1,18 @@
+import shutil
+
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="run the slow tests too")
+
+
+def pytest_collection_modifyitems(config, items):
+    slow = [] if config.getoption("--all") else [i for i in items if i.get_closest_marker("slow")]
+    config.hook.pytest_deselected(items=slow)
+    items[:] = [item for item in items if item not in slow]
+    for item in items:
+        for marker in item.iter_markers("needs"):
+            for program in marker.args:
+                if not shutil.which(program):
+                    item.add_marker(pytest.mark.skip(reason=f"{program} is not on PATH"))
