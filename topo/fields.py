@@ -1,0 +1,93 @@
+"""Field types for the dataclasses that files are read into.
+
+They describe themselves to pydantic only when it asks, so a host agent can hold a `Fabric`
+without loading pydantic.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from mrclab.topo import units
+from mrclab.topo.errors import BadInput, suggest
+
+T = TypeVar("T")
+
+
+def setting(default: T, description: str, **limits: float) -> T:
+    """A dataclass field with its documentation, and bounds such as `ge=1`."""
+    metadata = {"description": description, **limits}
+    if isinstance(default, dict):
+        return dataclasses.field(default_factory=default.copy, metadata=metadata)  # type: ignore[return-value]
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+class Section:
+    """The base of a dataclass that is a mapping in a file: it refuses unknown keys."""
+
+    __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
+
+
+class Text:
+    """Annotates a field that is one word or quantity in a file."""
+
+    def __init__(
+        self,
+        parse: Callable[[str], Any],
+        show: Callable[[Any], Any] = str,
+        schema: dict[str, Any] | None = None,
+    ) -> None:
+        self._parse = parse
+        self._show = show
+        self._schema = schema or {"type": ["string", "number"]}
+
+    def _read(self, value: object) -> Any:
+        if value is None or isinstance(value, dict | list):
+            raise ValueError("needs a single value")
+        try:
+            return self._parse(str(value))
+        except BadInput as error:
+            raise ValueError(str(error)) from None
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
+
+        shown = core_schema.plain_serializer_function_ser_schema(self._show)
+        return core_schema.no_info_plain_validator_function(self._read, serialization=shown)
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        return dict(self._schema)
+
+
+def one_of(*choices: str | int) -> Text:
+    """Annotates a field that takes one of these, in any letter case."""
+    spellings = {str(choice): choice for choice in choices}
+
+    def parse(text: str) -> str | int:
+        if text.strip().lower() not in spellings:
+            raise BadInput(f"{text!r} is not allowed; {suggest(text, spellings)}")
+        return spellings[text.strip().lower()]
+
+    return Text(parse, lambda choice: choice, {"enum": list(choices)})
+
+
+def format_version(newest: int) -> Text:
+    """Annotates the key that gives a file's format version."""
+
+    def parse(text: str) -> int:
+        if text.strip() not in [str(version) for version in range(1, newest + 1)]:
+            raise BadInput(
+                f"this mrclab reads format version {newest}, not {text!r}; "
+                "correct it, or upgrade mrclab"
+            )
+        return int(text)
+
+    return Text(parse, int, {"type": "integer", "minimum": 1, "maximum": newest})
+
+
+Rate = Annotated[float, Text(units.parse_rate, units.exact_rate)]
+Size = Annotated[int, Text(units.parse_size, int)]
+Share = Annotated[float, Text(units.parse_share, lambda share: f"{share * 100:.12g}%")]
+Duration = Annotated[float, Text(units.parse_duration, units.exact_duration)]
+Time = Annotated[units.Span, Text(units.parse_span)]
+Name = Annotated[str, Text(lambda text: text.strip().lower())]

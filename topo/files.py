@@ -1,0 +1,52 @@
+"""Output files that appear whole or not at all, and belong to the person who asked for them."""
+
+import os
+import secrets
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from mrclab.topo.errors import BadInput
+
+
+def hand_to_caller(path: Path) -> None:
+    """Under sudo, give something that we just made to the user who ran sudo."""
+    if os.geteuid() == 0 and "SUDO_UID" in os.environ:
+        owner = int(os.environ["SUDO_UID"]), int(os.environ.get("SUDO_GID", -1))
+        with suppress(PermissionError):  # some shared folders have no owners
+            os.chown(path, *owner, follow_symlinks=False)
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[BinaryIO]:
+    """Write beside `path`, and take its place only if the block ends well.
+
+    A device or a pipe is written directly, since it cannot be replaced.
+    """
+    old = path.stat() if os.path.exists(path) else None
+    if old and (stat.S_ISDIR(old.st_mode) or not os.access(path, os.W_OK)):
+        raise BadInput(f"cannot write {path}: it is a folder or read-only; name another file")
+    if old and not stat.S_ISREG(old.st_mode):
+        with path.open("wb") as direct:
+            yield direct
+        return
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".mrclab-{secrets.token_hex(4)}.part")
+    try:
+        stream = draft.open("xb")
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}; choose another folder") from None
+    try:
+        with stream:
+            if old:
+                os.fchmod(stream.fileno(), old.st_mode & 0o777)
+                with suppress(PermissionError):
+                    os.fchown(stream.fileno(), old.st_uid, old.st_gid)
+            else:
+                hand_to_caller(draft)
+            yield stream
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

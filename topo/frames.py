@@ -1,0 +1,27 @@
+"""What hosts and switches agree on about a frame: its classes and sizes."""
+
+from enum import IntEnum
+
+
+class Dscp(IntEnum):
+    NO_TRIM = 0
+    DATA = 1
+    RESENT = 5
+    TRIMMED = 11
+    TRIMMED_LAST_HOP = 21
+    CONTROL = 30
+
+
+HIGH_PRIORITY = frozenset({Dscp.TRIMMED, Dscp.TRIMMED_LAST_HOP, Dscp.CONTROL})
+
+ETHERNET_HEADER = 14
+DATA_OVERHEAD = 142  # Ethernet, two IPv6 headers, UDP, BTH, METH, TSETH, RETH and the ICRC
+IMMEDIATE_SIZE = 4
+TRIM_SIZE = 142
+PROBE_SIZE = 134
+SACK_SIZE = 154
+
+
+def is_high_priority(frame: bytes) -> bool:
+    """Whether a link sends this IPv6 frame ahead of waiting data."""
+    return len(frame) > 15 and ((frame[14] & 0x0F) << 2 | frame[15] >> 6) in HIGH_PRIORITY

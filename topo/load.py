@@ -1,0 +1,78 @@
+"""Fabrics from presets, files and overrides."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mrclab.topo import plugins
+from mrclab.topo.document import Document, as_plain
+from mrclab.topo.errors import BadInput, BadValue, suggest
+from mrclab.topo.fabric import Fabric
+from mrclab.topo.yaml_tree import Key
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "tiny": {"planes": 2, "leaves": 2, "spines": 2, "hosts_per_leaf": 1},
+    "small": {},
+    "wide": {"planes": 8, "leaves": 2, "spines": 32, "hosts_per_leaf": 2},
+    "131k": {
+        "planes": 8, "leaves": 512, "spines": 256, "hosts_per_leaf": 256, "link_rate": "100Gbit",
+    },
+}  # fmt: skip
+
+FabricSource = Fabric | Mapping[str, Any] | Path | str
+
+
+def load_fabric(
+    source: FabricSource = "small", overrides: Mapping[str, object] | None = None
+) -> Fabric:
+    """A checked fabric from a preset's name, a file, a mapping of keys or another fabric.
+
+    `overrides` maps dotted keys to values, as `--set` does.
+    """
+    document = fabric_document(source)
+    for key, value in (overrides or {}).items():
+        document.set(key, value)
+    return read_fabric(document)
+
+
+def fabric_document(source: FabricSource) -> Document:
+    if isinstance(source, Fabric):
+        return Document.of(as_plain(source), "the fabric")
+    if isinstance(source, Mapping):
+        return Document.of(source, "the fabric")
+    if isinstance(source, str) and source.lower() in PRESETS:
+        return Document.of(PRESETS[source.lower()], f"preset {source.lower()}")
+    if isinstance(source, str) and source.isalnum() and not Path(source).exists():
+        raise BadInput(f"{source!r} is neither a file nor a preset; {suggest(source, PRESETS)}")
+    return Document.read(Path(source))
+
+
+def read_fabric(document: Document, at: Key = ()) -> Fabric:
+    """The fabric in a document, or under one of its keys, with the paths in it made absolute."""
+    fabric = document.validate(Fabric, at)
+
+    def located(key: Key, reference: str, built_in: tuple[str, ...] = ()) -> str:
+        try:
+            return plugins.locate(reference, document.folder_of((*at, *key)), built_in)
+        except BadInput as error:
+            raise BadValue(key, str(error)) from None
+
+    with document.locating(at):
+        fabric.check()
+        transport = dataclasses.replace(
+            fabric.transport,
+            **{
+                name: located(("transport", name), getattr(fabric.transport, name), built_in)
+                for name, built_in in plugins.BUILT_IN.items()
+            },  # type: ignore[arg-type]
+        )
+        program = fabric.program and document.folder_of((*at, "program")) / fabric.program
+        if program and not program.is_dir():
+            raise BadValue(("program",), f"{program} is no folder; `mrclab new p4` makes one")
+        return dataclasses.replace(
+            fabric,
+            transport=transport,
+            program=str(program) if program else None,
+            hook=located(("hook",), fabric.hook) if fabric.hook else None,
+        )

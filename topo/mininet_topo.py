@@ -1,0 +1,27 @@
+"""A fabric as a Mininet topology."""
+
+from mininet.topo import Topo
+
+from mrclab.topo import names
+from mrclab.topo.fabric import Fabric
+
+
+class FabricTopo(Topo):  # type: ignore[misc]
+    """`FabricTopo(fabric)`: the graph alone, with mrclab's names, ports and addresses."""
+
+    def build(self, fabric: Fabric) -> None:
+        for host in fabric.hosts():
+            self.addHost(str(host), ip=f"{names.host_ipv4(host.number)}/8")
+        for switch in fabric.switches():
+            self.addSwitch(str(switch), dpid=f"{fabric.device_id(switch):x}")
+        for lower, upper in fabric.links():
+            self.addLink(
+                str(lower),
+                str(upper),
+                port1=fabric.port(lower, upper),
+                port2=fabric.port(upper, lower),
+                intfName1=names.interface(lower, upper),
+                intfName2=names.interface(upper, lower),
+                addr1=names.mac(lower, upper.plane).hex(":"),
+                addr2=names.mac(upper, upper.plane).hex(":"),
+            )

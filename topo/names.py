@@ -1,0 +1,122 @@
+"""Names and addresses. Each is computed from a node's numbers; none is looked up."""
+
+import re
+import socket
+import struct
+from typing import Literal, NamedTuple
+
+from mrclab.topo.errors import BadInput
+
+BLOCK = 0xFC00_0000
+LEAF, SPINE, DOWNLINK = 0x400, 0x800, 0xC00
+INDEX_MASK = 0x3FF
+
+_HOST_BASE = 0xFD00 << 112
+_NAME = re.compile(r"h(\d{1,7})|p(\d{1,2})([ls])(\d{1,4})", re.ASCII)
+_EV_PLANE, _EV_SPINE, _EV_NO_SPINE = 0x1000, 0xC000, 0xFFFF
+
+
+class Node(NamedTuple):
+    """A host, or a switch of one plane. `str(node)` is its name."""
+
+    kind: Literal["host", "leaf", "spine"]
+    plane: int
+    number: int
+
+    def __str__(self) -> str:
+        if self.kind == "host":
+            return f"h{self.number}"
+        return f"p{self.plane}{self.kind[0]}{self.number}"
+
+    @property
+    def is_host(self) -> bool:
+        return self.kind == "host"
+
+    @property
+    def usid(self) -> int:
+        """A switch's micro-segment identifier."""
+        return self.plane << 12 | (LEAF if self.kind == "leaf" else SPINE) | self.number
+
+
+class Link(NamedTuple):
+    """A host and a leaf, or a leaf and a spine, in that order."""
+
+    lower: Node
+    upper: Node
+
+    def __str__(self) -> str:
+        return interface(self.lower, self.upper)
+
+
+def host(number: int) -> Node:
+    return Node("host", 0, number)
+
+
+def leaf(plane: int, number: int) -> Node:
+    return Node("leaf", plane, number)
+
+
+def spine(plane: int, number: int) -> Node:
+    return Node("spine", plane, number)
+
+
+def link(one: Node, other: Node) -> Link:
+    return Link(min(one, other), max(one, other))
+
+
+def parse_node(name: str) -> Node:
+    match = _NAME.fullmatch(name.strip().lower())
+    if not match:
+        raise BadInput(f"{name!r} is not a node; hosts are named like h0, switches p0l1 or p0s1")
+    if match[1]:
+        return host(int(match[1]))
+    return (leaf if match[3] == "l" else spine)(int(match[2]), int(match[4]))
+
+
+def interface(owner: Node, towards: Node) -> str:
+    return f"{owner}-{towards}"
+
+
+def downlink_usid(plane: int, downlink: int) -> int:
+    return plane << 12 | DOWNLINK | downlink
+
+
+def segment_address(*usids: int) -> bytes:
+    """The outer address that spells out these segments."""
+    return struct.pack(f"!I{len(usids)}H", BLOCK, *usids).ljust(16, b"\0")
+
+
+def host_address(number: int) -> bytes:
+    return (_HOST_BASE + number + 1).to_bytes(16, "big")
+
+
+def host_number(address: bytes) -> int:
+    """The inverse of `host_address`; out of any fabric's range for a foreign address."""
+    return int.from_bytes(address, "big") - _HOST_BASE - 1
+
+
+def host_ipv4(number: int) -> str:
+    """A host's IPv4 address on its `mrc0` interface, counted as Mininet does."""
+    return socket.inet_ntoa(struct.pack("!I", (10 << 24) + number + 1))
+
+
+def address_text(address: bytes) -> str:
+    return socket.inet_ntop(socket.AF_INET6, address)
+
+
+def mac(node: Node, plane: int) -> bytes:
+    """The Ethernet address of a switch, or of a host's port on one plane."""
+    if node.is_host:
+        return bytes((2, 1, plane)) + node.number.to_bytes(3, "big")
+    return struct.pack("!IH", 2 << 24, node.usid)
+
+
+def entropy(plane: int, via: int | None) -> int:
+    """The EV of the path over spine `via`, or of the one that stays within a leaf."""
+    return (_EV_PLANE | plane) << 16 | (_EV_NO_SPINE if via is None else _EV_SPINE + via)
+
+
+def entropy_path(ev: int) -> tuple[int, int | None]:
+    """The inverse of `entropy`; out of any fabric's range for a foreign EV."""
+    low = ev & 0xFFFF
+    return (ev >> 16) - _EV_PLANE, None if low == _EV_NO_SPINE else low - _EV_SPINE

@@ -1,0 +1,52 @@
+"""Times and sizes that follow from a fabric's rates, so that one design serves every speed."""
+
+import math
+from dataclasses import dataclass
+
+from mrclab.topo import frames
+from mrclab.topo.fabric import Fabric
+from mrclab.topo.units import Span
+
+# An idle live link adds no delay, which would make the window less than a frame.
+MIN_RTT_FRAMES = 8
+MIN_QUEUE_FRAMES = 12
+_HOPS = 4
+
+
+@dataclass(frozen=True)
+class Sizing:
+    frame_bytes: int
+    """A full data frame on the wire."""
+    frame_time: float
+    """Seconds that it takes on the slower tier."""
+    base_rtt: float
+    """The unloaded round trip across a spine, or `MIN_RTT_FRAMES` if that is longer."""
+    queue_frames: int
+    control_bytes: int
+
+    @classmethod
+    def of(cls, fabric: Fabric) -> "Sizing":
+        frame_bytes = fabric.mtu + frames.DATA_OVERHEAD
+        rate = min(fabric.tier_rate("host"), fabric.tier_rate("leaf"))
+        frame_time = frame_bytes * 8 / rate
+        physical = _HOPS * (frame_time + frames.SACK_SIZE * 8 / rate + 2 * fabric.link_delay)
+        base_rtt = max(physical, MIN_RTT_FRAMES * frame_time)
+        queue = fabric.queue.frames or max(MIN_QUEUE_FRAMES, math.ceil(base_rtt / frame_time))
+        control = 16 * 1024 if queue <= MIN_QUEUE_FRAMES else 4 * queue * frame_bytes
+        return cls(frame_bytes, frame_time, base_rtt, queue, fabric.queue.control or control)
+
+    @property
+    def largest_frame(self) -> int:
+        return self.frame_bytes + frames.IMMEDIATE_SIZE
+
+    @property
+    def queue_bytes(self) -> int:
+        return self.queue_frames * self.largest_frame
+
+    @property
+    def queue_time(self) -> float:
+        """How long a full queue holds a packet."""
+        return self.queue_frames * self.frame_time
+
+    def seconds(self, span: Span) -> float:
+        return span.amount * {"s": 1.0, "frames": self.frame_time, "rtt": self.base_rtt}[span.unit]
