@@ -406,7 +406,7 @@ def encapsulate(
     for name, value, bits in (("ev", ev, 32), ("dscp", dscp, 6), ("ecn", ecn, 2)):
         if not 0 <= value < 1 << bits:
             raise BadInput(f"{name}={value} does not fit: give 0 to {(1 << bits) - 1}")
-    marks = {"tc": dscp << 2 | ecn, "fl": ev >> 16}
+    marks: dict[str, Any] = {"tc": dscp << 2 | ecn, "fl": ev >> 16}
     # With both MAC addresses given, Scapy sends no neighbour solicitation to find them.
     stack: Packet = (
         Ether(src="02:01:00:00:00:00", dst="02:00:00:00:00:00")

@@ -1,0 +1,125 @@
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from mrclab.topo.errors import BadInput, MachineCannot
+from mrclab.wireshark import layers as mrc
+from mrclab.wireshark.install import PROFILE_NAME, dissector_path, export, install, open_live
+
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+
+
+@pytest.fixture
+def home(monkeypatch):
+    # Not under tmp_path, which other users cannot enter.
+    with tempfile.TemporaryDirectory() as folder:
+        monkeypatch.setenv("HOME", folder)
+        for name in ("SUDO_UID", "XDG_CONFIG_HOME", "WIRESHARK_CONFIG_DIR"):
+            monkeypatch.delenv(name, raising=False)
+        yield Path(folder)
+
+
+@pytest.fixture
+def sudo_user(home, monkeypatch):
+    """`nobody`, as if they lived in `home` and had run sudo."""
+    nobody = pwd.getpwnam("nobody")
+    os.chown(home, nobody.pw_uid, nobody.pw_gid)
+    account = pwd.struct_passwd((*nobody[:5], str(home), nobody.pw_shell))
+    monkeypatch.setattr(pwd, "getpwuid", {nobody.pw_uid: account}.__getitem__)
+    monkeypatch.setenv("SUDO_UID", str(nobody.pw_uid))
+    return account
+
+
+@pytest.fixture
+def tshark_summary(capture):
+    """Runs tshark as a user would after installing, on one ACK."""
+    stack = mrc.encapsulate("fc00:0:400:c01::", "fd00::1", "fd00::2", 0x1000FFFF)
+    pcapng = capture([stack / mrc.BTH() / mrc.AETH()]).read_bytes()
+
+    def summary(*arguments, **as_user):
+        command = ["tshark", "-n", "-C", PROFILE_NAME, "-r", "-", *arguments]
+        done = subprocess.run(command, input=pcapng, capture_output=True, check=True, **as_user)
+        assert b"Lua" not in done.stderr
+        return done.stdout.decode()
+
+    return summary
+
+
+def files_under(folder):
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+@pytest.mark.needs("tshark")
+def test_install_is_repeatable_and_loading_twice_is_harmless(home, tshark_summary):
+    assert sorted(install()) == sorted(install()) == files_under(home)
+    assert "p0l0 > h1" in tshark_summary("-X", f"lua_script:{dissector_path()}")
+
+
+@as_root
+@pytest.mark.needs("tshark")
+def test_under_sudo_the_caller_owns_and_can_use_everything(home, sudo_user, tshark_summary):
+    install()
+    assert {path.stat().st_uid for path in home.rglob("*")} == {sudo_user.pw_uid}
+    assert os.geteuid() == 0
+    assert "p0l0 > h1" in tshark_summary(user=sudo_user.pw_uid, group=sudo_user.pw_gid, cwd=home)
+
+
+@as_root
+def test_under_sudo_nothing_is_written_where_the_caller_may_not(home, sudo_user):
+    (home / ".config").mkdir(mode=0o755)
+    with pytest.raises(MachineCannot, match="Permission denied"):
+        install()
+    assert files_under(home) == []
+
+
+@pytest.mark.parametrize(
+    ("variables", "existing", "chosen"),
+    [
+        ([], [], ".config/wireshark"),
+        ([], [".wireshark"], ".wireshark"),
+        ([], [".wireshark", ".config/wireshark"], ".config/wireshark"),
+        (["XDG_CONFIG_HOME"], [], "XDG_CONFIG_HOME/wireshark"),
+        (["XDG_CONFIG_HOME", "WIRESHARK_CONFIG_DIR"], [".wireshark"], "WIRESHARK_CONFIG_DIR"),
+    ],
+)
+def test_the_profile_goes_where_wireshark_looks(home, monkeypatch, variables, existing, chosen):
+    for name in variables:
+        monkeypatch.setenv(name, str(home / name))
+    for folder in existing:
+        (home / folder).mkdir(parents=True)
+    assert home / chosen / "profiles" / PROFILE_NAME / "preferences" in install()
+
+
+def test_export_writes_a_note_and_explains_a_bad_folder(home):
+    assert sorted(export(home / "out")) == files_under(home)
+    assert "%APPDATA%" in (home / "out/README.txt").read_text()
+    with pytest.raises(BadInput, match="cannot export"):
+        export(home / "out/mrc.lua")
+
+
+def test_open_live_says_what_is_missing_and_then_feeds_wireshark(home, monkeypatch):
+    cat = shutil.which("cat")
+    monkeypatch.setenv("PATH", str(home))
+    with pytest.raises(MachineCannot, match="apt install wireshark"):
+        open_live()
+
+    recorder = home / "wireshark"
+    recorder.write_text(f'#!/bin/sh\n{{ echo "$@"; {cat}; }} > "$HOME/seen"\n')
+    recorder.chmod(0o755)
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+    with pytest.raises(MachineCannot, match="no display"):
+        open_live()
+
+    monkeypatch.setenv("DISPLAY", ":0")
+    edited = next(path for path in install() if path.name == "preferences")
+    edited.write_text("# mine\n")
+    open_live().communicate(b"frames")
+    arguments, received = (home / "seen").read_text().splitlines()
+    assert arguments.startswith(f"-C {PROFILE_NAME} ") and arguments.endswith("-k -i -")
+    assert (received, edited.read_text()) == ("frames", "# mine\n")

@@ -1,0 +1,153 @@
+"""Puts the dissector and its profile where Wireshark finds them, and opens Wireshark with them."""
+
+import os
+import secrets
+import shutil
+import subprocess
+from pathlib import Path
+
+from mrclab.topo.errors import BadInput, MachineCannot
+from mrclab.wireshark.caller import caller_home, callers_rights, sudo_caller
+
+PROFILE_NAME = "mrclab"
+
+_SOURCE = Path(__file__).parent
+_REMOTE_REMEDY = (
+    "or pipe the capture to a desktop: "
+    "ssh HOST mrclab capture -w - | wireshark -k -i - -C " + PROFILE_NAME
+)
+_EXPORT_NOTE = f"""\
+Wireshark dissector and profile for MRC, from mrclab
+
+Copy mrc.lua into the plugin folder, and the folder {PROFILE_NAME} into the profile folder.
+Create either if it is missing.
+
+           Plugin folder                    Profile folder
+  Linux    ~/.local/lib/wireshark/plugins   ~/.config/wireshark/profiles
+  macOS    ~/.local/lib/wireshark/plugins   ~/.config/wireshark/profiles
+  Windows  %APPDATA%\\Wireshark\\plugins      %APPDATA%\\Wireshark\\profiles
+
+About Wireshark > Folders shows the ones that your copy uses. Restart Wireshark, then
+choose {PROFILE_NAME} under Edit > Configuration Profiles.
+"""
+
+
+def dissector_path() -> Path:
+    """The Lua file, for `tshark -X lua_script:PATH`."""
+    return _SOURCE / "mrc.lua"
+
+
+def install() -> list[Path]:
+    """Install the dissector and the profile for the caller, and return the files written."""
+    return _install(reset_profile=True)
+
+
+def export(folder: Path) -> list[Path]:
+    """Write both into `folder`, with a note on where they go, and return the files written."""
+    files = {
+        folder / "mrc.lua": dissector_path().read_bytes(),
+        folder / "README.txt": _EXPORT_NOTE.encode(),
+        **{folder / PROFILE_NAME / name: content for name, content in _profile().items()},
+    }
+    try:
+        with callers_rights():
+            return _write_all(files)
+    except OSError as error:
+        raise BadInput(
+            f"cannot export to {folder}: {error.strerror}. Name a folder that you can write to."
+        ) from error
+
+
+def open_live() -> subprocess.Popen[bytes]:
+    """Start the Wireshark window, as the caller. Write pcapng to its `stdin`."""
+    wireshark = _usable_wireshark()
+    _install(reset_profile=False)
+    script = f"lua_script:{_installed_dissector()}"
+    caller = sudo_caller()
+    environment = dict(os.environ)
+    if caller:
+        environment.update(HOME=str(caller.home), USER=caller.name, LOGNAME=caller.name)
+        environment["XDG_RUNTIME_DIR"] = f"/run/user/{caller.uid}"
+    return subprocess.Popen(
+        [wireshark, "-C", PROFILE_NAME, "-X", script, "-k", "-i", "-"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        env=environment,
+        user=caller.uid if caller else None,
+        group=caller.gid if caller else None,
+        extra_groups=caller.groups if caller else None,
+        # Ctrl-C ends the capture and leaves the window open.
+        start_new_session=True,
+    )
+
+
+def _usable_wireshark() -> str:
+    wireshark = shutil.which("wireshark")
+    if wireshark is None:
+        raise MachineCannot(
+            f"Wireshark is not installed. Run `sudo apt install wireshark`, {_REMOTE_REMEDY}"
+        )
+    if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        raise MachineCannot(
+            f"there is no display for Wireshark. Log in with `ssh -X`, {_REMOTE_REMEDY}"
+        )
+    # Wireshark reads even a pipe through dumpcap, which Debian may reserve for one group.
+    dumpcap = Path(wireshark).with_name("dumpcap")
+    with callers_rights():
+        if dumpcap.exists() and not os.access(dumpcap, os.X_OK, effective_ids=True):
+            raise MachineCannot(
+                f"you may not run {dumpcap}, which Wireshark needs. "
+                "Run `sudo usermod -aG wireshark $USER` and log in again."
+            )
+    return wireshark
+
+
+def _install(reset_profile: bool) -> list[Path]:
+    # Read first: the caller may have no right to read this package.
+    files = {_installed_dissector(): dissector_path().read_bytes()}
+    profile = _profile()
+    home = caller_home()
+    try:
+        with callers_rights():
+            folder = _configuration_folder(home) / "profiles" / PROFILE_NAME
+            for name, content in profile.items():
+                if reset_profile or not (folder / name).exists():
+                    files[folder / name] = content
+            return _write_all(files)
+    except OSError as error:
+        raise MachineCannot(
+            f"cannot write {error.filename or home}: {error.strerror}. Make it writable for "
+            "your user, or run `mrclab dissector export DIR` and copy the files yourself."
+        ) from error
+
+
+def _profile() -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in sorted((_SOURCE / "profile").iterdir())}
+
+
+def _installed_dissector() -> Path:
+    return caller_home() / ".local/lib/wireshark/plugins/mrc.lua"
+
+
+def _configuration_folder(home: Path) -> Path:
+    """The folder that Wireshark picks; making another could hide the user's settings from it."""
+    if chosen := os.environ.get("WIRESHARK_CONFIG_DIR"):
+        return Path(chosen)
+    current = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config") / "wireshark"
+    legacy = home / ".wireshark"
+    return legacy if legacy.is_dir() and not current.is_dir() else current
+
+
+def _write_all(files: dict[Path, bytes]) -> list[Path]:
+    """Stage every file before replacing any, so that a failure leaves the old set whole."""
+    staged = {path: path.with_name(f".{path.name}.{secrets.token_hex(4)}") for path in files}
+    try:
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            staged[path].write_bytes(content)
+        for path, draft in staged.items():
+            draft.replace(path)
+    finally:
+        for draft in filter(os.path.exists, staged.values()):
+            draft.unlink()
+    return list(files)
