@@ -1,6 +1,7 @@
 """Puts the dissector and its profile where Wireshark finds them, and opens Wireshark with them."""
 
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -20,7 +21,7 @@ _EXPORT_NOTE = f"""\
 Wireshark dissector and profile for MRC, from mrclab
 
 Copy mrc.lua into the plugin folder, and the folder {PROFILE_NAME} into the profile folder.
-Create either if it is missing.
+Create either if it is missing. Do not run Wireshark as root: it may then ignore the plugin.
 
            Plugin folder                    Profile folder
   Linux    ~/.local/lib/wireshark/plugins   ~/.config/wireshark/profiles
@@ -61,15 +62,14 @@ def export(folder: Path) -> list[Path]:
 def open_live() -> subprocess.Popen[bytes]:
     """Start the Wireshark window, as the caller. Write pcapng to its `stdin`."""
     wireshark = _usable_wireshark()
-    _install(reset_profile=False)
-    script = f"lua_script:{_installed_dissector()}"
+    dissector, *_ = _install(reset_profile=False)
     caller = sudo_caller()
     environment = dict(os.environ)
     if caller:
         environment.update(HOME=str(caller.home), USER=caller.name, LOGNAME=caller.name)
         environment["XDG_RUNTIME_DIR"] = f"/run/user/{caller.uid}"
     return subprocess.Popen(
-        [wireshark, "-C", PROFILE_NAME, "-X", script, "-k", "-i", "-"],
+        [wireshark, "-C", PROFILE_NAME, "-X", f"lua_script:{dissector}", "-k", "-i", "-"],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         env=environment,
@@ -79,6 +79,12 @@ def open_live() -> subprocess.Popen[bytes]:
         # Ctrl-C ends the capture and leaves the window open.
         start_new_session=True,
     )
+
+
+def ignores_roots_scripts() -> bool:
+    """Whether this Wireshark, run as root, loads Lua only from its global plugin folder."""
+    version = re.search(r"(\d+)\.(\d+)\.\d+", _ask_tshark("--version"))
+    return version is not None and (int(version[1]), int(version[2])) >= (4, 2)
 
 
 def _usable_wireshark() -> str:
@@ -103,8 +109,9 @@ def _usable_wireshark() -> str:
 
 
 def _install(reset_profile: bool) -> list[Path]:
+    """Returns the files written, the dissector first."""
     # Read first: the caller may have no right to read this package.
-    files = {_installed_dissector(): dissector_path().read_bytes()}
+    files = {_plugin_folder() / "mrc.lua": dissector_path().read_bytes()}
     profile = _profile()
     home = caller_home()
     try:
@@ -125,8 +132,18 @@ def _profile() -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in sorted((_SOURCE / "profile").iterdir())}
 
 
-def _installed_dissector() -> Path:
-    return caller_home() / ".local/lib/wireshark/plugins/mrc.lua"
+def _plugin_folder() -> Path:
+    if os.geteuid() == 0 and sudo_caller() is None and ignores_roots_scripts():
+        folder = re.search(r"^Global Lua Plugins:\s*(.+)$", _ask_tshark("-G", "folders"), re.M)
+        if folder:
+            return Path(folder[1])
+    return caller_home() / ".local/lib/wireshark/plugins"
+
+
+def _ask_tshark(*arguments: str) -> str:
+    if shutil.which("tshark") is None:
+        return ""
+    return subprocess.run(["tshark", *arguments], capture_output=True, text=True).stdout
 
 
 def _configuration_folder(home: Path) -> Path:

@@ -513,7 +513,8 @@ local function track_write(frame, network, bth)
     if bth.rtx == 1 then
         link(frame, pick(earlier, this.interface, function(s) return s.rtx == 0 end), "resent_in")
     elseif pick(earlier, this.interface, function(s)
-        return s.rtx == 0 and (s.ev ~= this.ev or s.interface == this.interface and s.hop == this.hop)
+        local same_hop = s.interface == this.interface and s.hop == this.hop
+        return s.rtx == 0 and (same_hop or s.ev ~= this.ev)
     end) then
         earlier = {} -- a second first transmission: the PSN is in use again
     end

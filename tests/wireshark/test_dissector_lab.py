@@ -113,7 +113,9 @@ def test_links_prefer_the_same_interface_and_survive_psn_reuse(capture, recovery
     path = capture([*recovery, on_the_writes_link, *recovery])
     once = ["", "", "", "", 1, 1, 1, 1, 1, 1, 1, 4]
     again = [frame and frame + 13 for frame in once]
-    assert column(path, "mrc.original") == [str(frame) for frame in [*once, 3, *again]]
+    expected = [str(frame) for frame in [*once, 3, *again]]
+    assert column(path, "mrc.original") == expected
+    assert column(path, "mrc.original", options=["-2"]) == expected
 
     options = ["-2", "-R", "mrc"]
     first = fields(path, "mrc.nacked_in", "mrc.resent_in", options=options)[0]

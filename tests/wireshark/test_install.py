@@ -10,6 +10,9 @@ import pytest
 from mrclab.topo.errors import BadInput, MachineCannot
 from mrclab.wireshark import layers as mrc
 from mrclab.wireshark.install import PROFILE_NAME, dissector_path, export, install, open_live
+from support.tshark import must_leave_root
+
+TSHARK, CAT = shutil.which("tshark"), shutil.which("cat")
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
 
@@ -19,6 +22,8 @@ def home(monkeypatch):
     # Not under tmp_path, which other users cannot enter.
     with tempfile.TemporaryDirectory() as folder:
         monkeypatch.setenv("HOME", folder)
+        # With no tshark to ask, install() never picks the machine's own plugin folder.
+        monkeypatch.setenv("PATH", folder)
         for name in ("SUDO_UID", "XDG_CONFIG_HOME", "WIRESHARK_CONFIG_DIR"):
             monkeypatch.delenv(name, raising=False)
         yield Path(folder)
@@ -42,7 +47,7 @@ def tshark_summary(capture):
     pcapng = capture([stack / mrc.BTH() / mrc.AETH()]).read_bytes()
 
     def summary(*arguments, **as_user):
-        command = ["tshark", "-n", "-C", PROFILE_NAME, "-r", "-", *arguments]
+        command = [TSHARK, "-n", "-C", PROFILE_NAME, "-r", "-", *arguments]
         done = subprocess.run(command, input=pcapng, capture_output=True, check=True, **as_user)
         assert b"Lua" not in done.stderr
         return done.stdout.decode()
@@ -55,6 +60,7 @@ def files_under(folder):
 
 
 @pytest.mark.needs("tshark")
+@pytest.mark.skipif(must_leave_root(), reason="it would take the machine's own plugin folder")
 def test_install_is_repeatable_and_loading_twice_is_harmless(home, tshark_summary):
     assert sorted(install()) == sorted(install()) == files_under(home)
     assert "p0l0 > h1" in tshark_summary("-X", f"lua_script:{dissector_path()}")
@@ -66,7 +72,21 @@ def test_under_sudo_the_caller_owns_and_can_use_everything(home, sudo_user, tsha
     install()
     assert {path.stat().st_uid for path in home.rglob("*")} == {sudo_user.pw_uid}
     assert os.geteuid() == 0
-    assert "p0l0 > h1" in tshark_summary(user=sudo_user.pw_uid, group=sudo_user.pw_gid, cwd=home)
+    as_user = {"user": sudo_user.pw_uid, "group": sudo_user.pw_gid, "cwd": home}
+    assert "p0l0 > h1" in tshark_summary(**as_user)
+    second_copy = export(home / "exported")[0]
+    assert "p0l0 > h1" in tshark_summary("-X", f"lua_script:{second_copy}", **as_user)
+
+
+@as_root
+@pytest.mark.parametrize(
+    ("version", "folder"), [("4.0.17", ".local/lib/wireshark/plugins"), ("4.4.19", "global")]
+)
+def test_roots_dissector_goes_where_its_wireshark_will_load_it(home, version, folder):
+    tshark = home / "tshark"
+    tshark.write_text(f"#!/bin/sh\necho TShark {version}; echo Global Lua Plugins: $HOME/global\n")
+    tshark.chmod(0o755)
+    assert install()[0] == home / folder / "mrc.lua"
 
 
 @as_root
@@ -103,13 +123,11 @@ def test_export_writes_a_note_and_explains_a_bad_folder(home):
 
 
 def test_open_live_says_what_is_missing_and_then_feeds_wireshark(home, monkeypatch):
-    cat = shutil.which("cat")
-    monkeypatch.setenv("PATH", str(home))
     with pytest.raises(MachineCannot, match="apt install wireshark"):
         open_live()
 
     recorder = home / "wireshark"
-    recorder.write_text(f'#!/bin/sh\n{{ echo "$@"; {cat}; }} > "$HOME/seen"\n')
+    recorder.write_text(f'#!/bin/sh\n{{ echo "$@"; {CAT}; }} > "$HOME/seen"\n')
     recorder.chmod(0o755)
     for name in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)
