@@ -1,0 +1,222 @@
+"""BMv2's expression trees as C expressions.
+
+An operand that is only known at run time, such as `stack[i].field`, becomes a list of the places
+that it may be, each with its condition. If none holds, a read gives zero and a write does nothing.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from mrclab.softswitch import arithmetic
+from mrclab.softswitch.arithmetic import Arithmetic, Lane, Value, constant, truth
+from mrclab.softswitch.document import Json, bit_width, hex_number, named, natural, unsupported
+from mrclab.softswitch.errors import UnsupportedProgram
+from mrclab.softswitch.layout import Field, Header, Layout, Stack, Union, field_of
+from mrclab.softswitch.model import Parameter
+
+T = TypeVar("T")
+Places = list[tuple[str, T]]
+ALWAYS = "1"
+
+
+def for_each(places: Places[T], statement: Callable[[T], str]) -> str:
+    """C that runs the statement on whichever place is meant."""
+    return " else ".join(
+        f"{{ {statement(place)} }}" if when == ALWAYS else f"if ({when}) {{ {statement(place)} }}"
+        for when, place in places
+    )
+
+
+def _select(places: Places[T], read: Callable[[T], Value]) -> Value:
+    value = constant(0)
+    for when, place in reversed(places):
+        value = read(place) if when == ALWAYS else arithmetic.choose(when, read(place), value)
+    return value
+
+
+def unwrap(node: Json) -> tuple[str, Json]:
+    """A node's kind and content: ("field", [header, name]), say, or ("+", the operation)."""
+    while node.get("type") == "expression":
+        node = node["value"]
+    return (node["op"], node) if "op" in node else (node["type"], node["value"])
+
+
+class Expressions:
+    """Translates the expressions of one action, parser or control."""
+
+    def __init__(self, layout: Layout, math: Arithmetic, params: tuple[Parameter, ...] = ()):
+        self.layout = layout
+        self.math = math
+        self._params = params
+
+    def value(self, node: Json) -> Value:
+        kind, content = unwrap(node)
+        if kind == "hexstr":
+            return constant(hex_number(content))
+        if kind == "bool":
+            return constant(int(bool(content)))
+        if kind in ("runtime_data", "local"):
+            param = self._params[natural(content, "a parameter's index")]
+            return self.from_words(f"data + {param.word}", param.width)
+        if kind in ("field", "stack_field", "union_stack_field", "access_field"):
+            return _select(self.fields(node), self.read)
+        if kind == "lookahead":
+            return self.lookahead(natural(content[0], "an offset"), bit_width(content[1], kind))
+        if isinstance(content, dict) and "op" in content:
+            return self._operation(kind, content)
+        raise unsupported(f"an operand of type {kind!r}")
+
+    def test(self, node: Json) -> str:
+        return self.math.test(self.value(node))
+
+    def lookahead(self, offset: int, width: int) -> Value:
+        raise unsupported("lookahead outside a parser")
+
+    def last_element(self, stack: Stack) -> Places[Union]:
+        return [(f"{stack.next} == {at + 1}", union) for at, union in enumerate(stack.elements)]
+
+    def bits(self, field: Field) -> Value:
+        """A field's bits as they are on the wire, whatever its sign."""
+        if field.is_varbit:
+            raise unsupported(f"arithmetic on the varbit field {field.name}")
+        return self.math.unsigned(field.code, field.width)
+
+    def read(self, field: Field) -> Value:
+        return self.math.signed(self.bits(field), field.width) if field.signed else self.bits(field)
+
+    def write(self, field: Field, value: Value) -> str:
+        if field.is_varbit:
+            raise unsupported(f"arithmetic on the varbit field {field.name}")
+        return f"{field.code} = {self.math.stored(value, field.width)};"
+
+    def assign(self, target: Json, value: Value) -> str:
+        return for_each(self.fields(target), lambda field: self.write(field, value))
+
+    def from_words(self, address: str, width: int) -> Value:
+        lane = self.math.lane(width)
+        return self.math.unsigned(f"get_{lane.name}({address}, {width})", width)
+
+    def to_words(self, address: str, width: int, value: Value) -> str:
+        lane = self.math.lane(width)
+        return f"put_{lane.name}({address}, {width}, {self.math.stored(value, width)});"
+
+    def fields(self, node: Json) -> Places[Field]:
+        kind, content = unwrap(node)
+        if kind == "field":
+            return [(ALWAYS, self.layout.field(content))]
+        if kind in ("stack_field", "union_stack_field"):
+            member = content[1] if kind == "union_stack_field" else ""
+            last = self.last_element(self.layout.stack(content[0]))
+            return [(when, field_of(union[member], content[-1])) for when, union in last]
+        if kind == "access_field":
+            position = natural(content["right"], "a field's offset")
+            return [
+                (when, [*header.fields.values(), field_of(header, "$valid$")][position])
+                for when, header in self.headers(content["left"])
+            ]
+        raise unsupported(f"{kind!r} in place of a field")
+
+    def headers(self, node: Json) -> Places[Header]:
+        kind, content = unwrap(node)
+        if kind in ("header", "regular"):
+            return [(ALWAYS, self.layout.header(content))]
+        if kind == "dereference_header_stack":
+            return [(when, union[""]) for when, union in self._element(content)]
+        if kind == "access_union_header":
+            position = natural(content["right"], "a union member's offset")
+            unions = self.unions(content["left"])
+            return [(when, list(union.values())[position]) for when, union in unions]
+        raise unsupported(f"{kind!r} in place of a header")
+
+    def unions(self, node: Json) -> Places[Union]:
+        kind, content = unwrap(node)
+        if kind == "header_union":
+            return [(ALWAYS, named(self.layout.unions, content, "union"))]
+        if kind == "dereference_union_stack":
+            return self._element(content)
+        return [(when, {"": header}) for when, header in self.headers(node)]
+
+    def stack(self, node: Json) -> Stack:
+        return self.layout.stack(unwrap(node)[1])
+
+    def _element(self, operation: Json) -> Places[Union]:
+        index = self.math.index(self.value(operation["right"]))
+        elements = self.stack(operation["left"]).elements
+        return [(f"{index} == {at}", union) for at, union in enumerate(elements)]
+
+    def _operation(self, operator: str, operation: Json) -> Value:
+        left, right = operation.get("left"), operation["right"]
+        if operator in ("valid", "valid_union"):
+            return _select(self.unions(right), _any_valid)
+        if operator in ("size_stack", "last_stack_index"):
+            stack = self.stack(right)
+            size = arithmetic.whole(f"(u64){stack.next}", Lane.u64, 0, len(stack.elements))
+            return size if operator == "size_stack" else arithmetic.modular("-", size, constant(1))
+        if operator in ("d2b", "b2d", "not"):
+            return truth(f"{self.test(right)} {'==' if operator == 'not' else '!='} 0")
+        if operator in ("and", "or"):
+            joint = "&&" if operator == "and" else "||"
+            return truth(f"{self.test(left)} {joint} {self.test(right)}")
+        if operator == "~":
+            return arithmetic.modular("-", constant(-1), self.value(right))
+        if operator == "?":
+            condition = self.test(operation["cond"])
+            return arithmetic.choose(condition, self.value(left), self.value(right))
+        if operator in ("==", "!=") and (same := self._same_aggregate(left, right)):
+            return truth(f"{same.code()} {'!=' if operator == '==' else '=='} 0")
+        if left is None:
+            raise unsupported(f"the unary operator {operator!r}")
+        return self._binary(operator, self.value(left), self.value(right))
+
+    def _binary(self, operator: str, a: Value, b: Value) -> Value:
+        if operator in arithmetic.MODULAR_OPERATORS:
+            return arithmetic.modular(operator, a, b)
+        if operator in arithmetic.COMPARISONS:
+            return self.math.compare(operator, a, b)
+        if operator == "<<":
+            return self.math.shift_left(a, b)
+        if operator == ">>":
+            return self.math.shift_right(a, b)
+        if operator in ("/", "%"):
+            return self.math.divide(operator, a, b)
+        if operator not in ("two_comp_mod", "sat_cast", "usat_cast"):
+            raise unsupported(f"the operator {operator!r}")
+        if b.low != b.high:
+            raise UnsupportedProgram(f"the width of {operator} is not a constant")
+        width = bit_width(b.low, operator)
+        if operator == "two_comp_mod":
+            return self.math.signed(a, width)
+        if operator == "sat_cast":
+            return self.math.clamp(a, -(1 << width - 1), (1 << width - 1) - 1)
+        return self.math.clamp(a, 0, (1 << width) - 1)
+
+    def _same_aggregate(self, left: Json, right: Json) -> Value | None:
+        """Equality of two headers, unions or varbit fields; None for plain numbers."""
+        kind = unwrap(left)[0]
+        if kind in ("header", "header_union") or kind.startswith(("dereference_", "access_union")):
+            return _select(
+                self.unions(left),
+                lambda a: _select(self.unions(right), lambda b: self._same_union(a, b)),
+            )
+        if kind in ("field", "access_field") and self.fields(left)[0][1].is_varbit:
+            return _select(
+                self.fields(left),
+                lambda a: _select(self.fields(right), lambda b: truth(self._same_field(a, b))),
+            )
+        return None
+
+    def _same_union(self, a: Union, b: Union) -> Value:
+        alike = []
+        for x, y in zip(a.values(), b.values(), strict=True):
+            fields = zip(x.fields.values(), y.fields.values(), strict=True)
+            alike.append(" && ".join([x.valid, y.valid, *(self._same_field(*f) for f in fields)]))
+        return truth(" || ".join(f"({each})" for each in alike))
+
+    def _same_field(self, a: Field, b: Field) -> str:
+        if a.is_varbit and b.is_varbit:
+            return f"SAME_VARBIT({a.code}, {b.code})"
+        return self.math.compare("==", self.bits(a), self.bits(b)).code()
+
+
+def _any_valid(union: Union) -> Value:
+    return truth(" || ".join(header.valid for header in union.values()))

@@ -1,0 +1,286 @@
+"""One switch: the state of a program's tables and externs, and the frames that pass through it."""
+
+import ctypes
+import struct
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import astuple, dataclass
+
+from mrclab.softswitch import entries, native
+from mrclab.softswitch.entries import Entry, Match, MeterRates
+from mrclab.softswitch.errors import EntryError, Refusal
+from mrclab.softswitch.model import COUNTER_WORDS, METER_WORDS, Array, Table
+from mrclab.softswitch.program import Program
+
+Outputs = list[tuple[int, bytes]]
+Replicas = Sequence[tuple[int, int]]  # (egress port, replica id)
+
+_COUNTER = struct.Struct("<2Q")
+_METER = struct.Struct("<5Q24x")
+_CLONE_SESSION = 1 << 32  # CLONE_SESSION in c/switch.h
+# By enum outcome in c/switch.h.
+_FAILURES = {
+    1: ("already has an entry with this key", Refusal.ALREADY_EXISTS),
+    2: ("has no entry with this key", Refusal.NOT_FOUND),
+    3: ("is full; raise its size in the P4 program", Refusal.RESOURCE_EXHAUSTED),
+    4: ("cannot grow: memory has run out", Refusal.RESOURCE_EXHAUSTED),
+}
+
+
+@dataclass(frozen=True)
+class Lookup:
+    table: str
+    hit: bool
+    key: dict[str, int]
+    action: str
+    params: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Trace:
+    outputs: Outputs
+    lookups: list[Lookup]
+
+
+class Pipeline:
+    """Objects are named as in P4Info, in full or by a unique suffix. Mistakes raise EntryError.
+
+    `seed` decides what random() draws. `ticks_per_second` is the unit of `now`, which only
+    meters need to know.
+    """
+
+    def __init__(self, program: Program, seed: int = 0, ticks_per_second: int = 10**6) -> None:
+        self.program = program
+        self._model = model = program.model
+        self._runtime = runtime = native.runtime()
+        self.handle: int = runtime.sw_create(
+            program.entry_point,
+            program.table_shapes,
+            len(model.table_list),
+            model.cell_words,
+            seed,
+            ticks_per_second,
+        )
+        if not self.handle:
+            raise MemoryError("no memory for the switch's counters and registers")
+        # Not at exit: the forwarding loop's thread may still be running then.
+        weakref.finalize(self, runtime.sw_destroy, self.handle).atexit = False
+        self._process: Callable[[bytes, int, int], Outputs] = runtime.sw_python_process(self.handle)
+        for index, call in program.defaults.items():
+            runtime.sw_set_default(self.handle, index, call)
+        for table, words in program.constant_entries:
+            _check(table, runtime.sw_insert(self.handle, table.index, words))
+
+    def process(self, frame: bytes, port: int, now: int) -> Outputs:
+        """(egress port, frame) for each frame that leaves when this one arrives at time `now`."""
+        return self._process(frame, port, now)
+
+    def trace(self, frame: bytes, port: int, now: int) -> Trace:
+        """As `process`, state changes included, and tells which tables were applied."""
+        lookups = []
+
+        def record(index: int, hit: int, key_address: int, call_address: int) -> None:
+            table = self._model.table_list[index]
+            key = entries.unpack_key(table, ctypes.string_at(key_address, 8 * table.key_words))
+            call = ctypes.string_at(call_address, 8 + 8 * table.data_words)
+            lookups.append(Lookup(table.name, bool(hit), key, *entries.unpack_call(table, call)))
+
+        tracer = native.Tracer(record)
+        self._runtime.sw_set_tracer(self.handle, tracer)
+        try:
+            return Trace(self._process(frame, port, now), lookups)
+        finally:
+            self._runtime.sw_set_tracer(self.handle, None)
+
+    def insert(
+        self, table: str, match: Match, action: str, params: Mapping[str, int], priority: int = 0
+    ) -> None:
+        """A pair is (value, prefix length), (value, mask) or (low, high), by the key's kind."""
+        self._write(self._runtime.sw_insert, table, match, action, params, priority)
+
+    def modify(
+        self, table: str, match: Match, action: str, params: Mapping[str, int], priority: int = 0
+    ) -> None:
+        self._write(self._runtime.sw_modify, table, match, action, params, priority)
+
+    def delete(self, table: str, match: Match, priority: int = 0) -> None:
+        found = self._writable(table)
+        identity = entries.pack_identity(found, match, priority)
+        _check(found, self._runtime.sw_delete(self.handle, found.index, identity))
+
+    def set_default(self, table: str, action: str, params: Mapping[str, int]) -> None:
+        found = self._with_writable_default(table)
+        call = entries.pack_call(found, found.actions[action], params)
+        self._runtime.sw_set_default(self.handle, found.index, call)
+
+    def reset_default(self, table: str) -> None:
+        index = self._with_writable_default(table).index
+        self._runtime.sw_set_default(self.handle, index, self.program.defaults[index])
+
+    def default(self, table: str) -> Entry:
+        found = self._model.tables[table]
+        call = ctypes.create_string_buffer(8 + 8 * found.data_words)
+        self._runtime.sw_get_default(self.handle, found.index, call)
+        return Entry({}, *entries.unpack_call(found, call.raw))
+
+    def entries(self, table: str) -> list[Entry]:
+        """In the order of their insertion."""
+        found = self._model.tables[table]
+        return self._read(found, None, self._runtime.sw_entry_count(self.handle, found.index))
+
+    def entry(self, table: str, match: Match, priority: int = 0) -> Entry | None:
+        found = self._model.tables[table]
+        return next(iter(self._read(found, entries.pack_identity(found, match, priority), 1)), None)
+
+    def set_direct_counter(
+        self, table: str, match: Match, priority: int, counts: tuple[int, int]
+    ) -> None:
+        self._write_direct(table, match, priority, _pack_counter(counts), None)
+
+    def set_direct_meter(
+        self, table: str, match: Match, priority: int, rates: MeterRates | None
+    ) -> None:
+        self._write_direct(table, match, priority, None, pack_meter(rates))
+
+    def counter(self, name: str) -> dict[int, tuple[int, int]]:
+        """Index -> (packets, bytes), for the cells that are not zero."""
+        cells = _COUNTER.iter_unpack(self._read_cells(self._model.counters[name]))
+        return {index: cell for index, cell in enumerate(cells) if cell != (0, 0)}
+
+    def set_counter(self, name: str, index: int | None, counts: tuple[int, int]) -> None:
+        """Here and for meters and registers, the index None stands for every cell."""
+        self._write_cells(self._model.counters[name], index, _pack_counter(counts))
+
+    def meter(self, name: str) -> dict[int, MeterRates]:
+        """The cells that have rates; the others are always green."""
+        cells = _METER.iter_unpack(self._read_cells(self._model.meters[name]))
+        return {index: MeterRates(*cell[1:]) for index, cell in enumerate(cells) if cell[0]}
+
+    def set_meter(self, name: str, index: int | None, rates: MeterRates | None) -> None:
+        self._write_cells(self._model.meters[name], index, pack_meter(rates))
+
+    def register(self, name: str) -> dict[int, int]:
+        """The cells that are not zero."""
+        array = self._model.registers[name]
+        content, size = self._read_cells(array), 8 * array.cell_words
+        cells = (content[start : start + size] for start in range(0, len(content), size))
+        return {at: int.from_bytes(cell, "little") for at, cell in enumerate(cells) if any(cell)}
+
+    def set_register(self, name: str, index: int | None, value: int) -> None:
+        array = self._model.registers[name]
+        if value >> array.source["bitwidth"]:
+            raise EntryError(f"{value} does not fit {array.source['bitwidth']} bits of {name}")
+        self._write_cells(array, index, value.to_bytes(8 * array.cell_words, "little"))
+
+    def set_multicast_group(self, group: int, replicas: Replicas) -> None:
+        """A group or session without replicas is as good as none."""
+        if not 0 < group < 2**16:
+            raise EntryError(f"a multicast group has a number from 1 to 65535, not {group}")
+        self._set_replicas(group, replicas)
+
+    def set_clone_session(self, session: int, replicas: Replicas) -> None:
+        if not 0 <= session < 2**15:
+            raise EntryError(f"a clone session has a number from 0 to 32767, not {session}")
+        self._set_replicas(_CLONE_SESSION | session, replicas)
+
+    def _set_replicas(self, identifier: int, replicas: Replicas) -> None:
+        if not all(0 <= port < 512 and 0 <= instance < 2**16 for port, instance in replicas):
+            raise EntryError("a replica has a port from 0 to 511 and an instance from 0 to 65535")
+        packed = b"".join(struct.pack("<2I", *replica) for replica in replicas)
+        if self._runtime.sw_set_replicas(self.handle, identifier, packed, len(replicas)):
+            raise MemoryError("no memory for the replicas")
+
+    def _writable(self, name: str) -> Table:
+        table = self._model.tables[name]
+        if table.constant_entries:
+            raise EntryError(f"the entries of {table.name} are const", Refusal.PERMISSION_DENIED)
+        if not table.keys:
+            raise EntryError(f"{table.name} has no key; set its default action instead")
+        return table
+
+    def _with_writable_default(self, name: str) -> Table:
+        table = self._model.tables[name]
+        if table.constant_default:
+            message = f"the default action of {table.name} is const"
+            raise EntryError(message, Refusal.PERMISSION_DENIED)
+        return table
+
+    def _write(
+        self,
+        operation: Callable[[int, int, bytes], int],
+        name: str,
+        match: Match,
+        action: str,
+        params: Mapping[str, int],
+        priority: int,
+    ) -> None:
+        table = self._writable(name)
+        identity = entries.pack_identity(table, match, priority)
+        call = entries.pack_call(table, table.actions[action], params)
+        _check(table, operation(self.handle, table.index, identity + call))
+
+    def _write_direct(
+        self, name: str, match: Match, priority: int, counter: bytes | None, meter: bytes | None
+    ) -> None:
+        table = self._model.tables[name]
+        identity = entries.pack_identity(table, match, priority)
+        write = self._runtime.sw_write_direct
+        _check(table, write(self.handle, table.index, identity, counter, meter))
+
+    def _read(self, table: Table, identity: bytes | None, most: int) -> list[Entry]:
+        identity_start = 8 * (COUNTER_WORDS + METER_WORDS)
+        call_start = identity_start + 8 * entries.identity_words(table)
+        size = call_start + 8 + 8 * table.data_words
+        buffer = ctypes.create_string_buffer(size * most)
+        count = self._runtime.sw_read_entries(self.handle, table.index, identity, buffer, most)
+        content, found = buffer.raw, []
+        for start in range(0, size * count, size):
+            record = content[start : start + size]
+            match, priority = entries.unpack_identity(table, record[identity_start:call_start])
+            action, params = entries.unpack_call(table, record[call_start:])
+            packets, octets = _COUNTER.unpack_from(record)
+            has_rates, *rates = _METER.unpack_from(record, _COUNTER.size)
+            meter = MeterRates(*rates) if has_rates else None
+            found.append(Entry(match, action, params, priority, packets, octets, meter))
+        return found
+
+    def _read_cells(self, array: Array) -> bytes:
+        words = array.size * array.cell_words
+        buffer = ctypes.create_string_buffer(8 * words)
+        self._runtime.sw_read_cells(self.handle, array.start, words, buffer)
+        return buffer.raw
+
+    def _write_cells(self, array: Array, index: int | None, cell: bytes) -> None:
+        if index is not None:
+            check_index(array, index)
+        start = array.start + (index or 0) * array.cell_words
+        content = cell * array.size if index is None else cell
+        self._runtime.sw_write_cells(self.handle, start, len(content) // 8, content)
+
+
+def check_index(array: Array, index: int) -> None:
+    if not 0 <= index < array.size:
+        refusal = Refusal.INVALID_ARGUMENT if index < 0 else Refusal.OUT_OF_RANGE
+        raise EntryError(f"{array.name} has cells 0 to {array.size - 1}, not {index}", refusal)
+
+
+def _check(table: Table, outcome: int) -> None:
+    if outcome:
+        problem, refusal = _FAILURES[outcome]
+        raise EntryError(f"{table.name} {problem}", refusal)
+
+
+def _pack_counter(counts: tuple[int, int]) -> bytes:
+    if not all(0 <= count < 2**64 for count in counts):
+        raise EntryError(f"counts must fit 64 bits and not be negative, unlike {counts}")
+    return _COUNTER.pack(*counts)
+
+
+def pack_meter(rates: MeterRates | None) -> bytes:
+    if rates is None:
+        return bytes(_METER.size)
+    if not 0 <= rates.committed_rate <= rates.peak_rate < 2**63:
+        raise EntryError("a meter's committed rate must lie between 0 and its peak rate")
+    if not all(0 <= burst < 2**32 for burst in (rates.committed_burst, rates.peak_burst)):
+        raise EntryError("a meter's bursts must fit 32 bits and not be negative")
+    return _METER.pack(1, *astuple(rates))

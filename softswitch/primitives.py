@@ -1,0 +1,221 @@
+"""The statements of actions, as C statements."""
+
+from collections.abc import Callable
+
+from mrclab.softswitch import arithmetic
+from mrclab.softswitch.arithmetic import Value
+from mrclab.softswitch.document import Json, bit_width, named, natural, unsupported
+from mrclab.softswitch.errors import UnsupportedProgram
+from mrclab.softswitch.expressions import Expressions, for_each, unwrap
+from mrclab.softswitch.layout import Field, Header, Stack, Union
+from mrclab.softswitch.model import Action, Array, Model, Names
+
+
+class Primitives:
+    """Translates primitive calls. A call that ends the action does so with C's `return`."""
+
+    def __init__(self, expressions: Expressions, model: Model, calculations: dict[str, str]):
+        self._expressions = expressions
+        self._math = expressions.math
+        self._model = model
+        self._calculations = calculations
+        self._translators: dict[str, Callable[..., str]] = {
+            "assign": self._assign,
+            "modify_field": self._assign,
+            "assign_VL": self._assign_varbit,
+            "assign_header": self._assign_union,
+            "assign_union": self._assign_union,
+            "assign_header_stack": self._assign_stack,
+            "assign_union_stack": self._assign_stack,
+            "add_header": lambda header: for_each(expressions.headers(header), _add_header),
+            "remove_header": lambda header: for_each(expressions.headers(header), _remove_header),
+            "push": lambda stack, count: _push(expressions.stack(stack), self._constant(count)),
+            "pop": lambda stack, count: _pop(expressions.stack(stack), self._constant(count)),
+            "mark_to_drop": lambda metadata: "mark_to_drop(p);",
+            "drop": lambda: "mark_to_drop(p);",
+            "exit": lambda: "p->exited = 1; return;",
+            "assert": self._assert,
+            "assume": self._assert,
+            "log_msg": lambda *message: "",
+            "no_op": lambda: "",
+            "truncate": lambda length: f"cap_length(p, {self._index(length)});",
+            "count": self._count,
+            "execute_meter": self._meter,
+            "register_read": self._register_read,
+            "register_write": self._register_write,
+            "modify_field_rng_uniform": self._random,
+            "modify_field_with_hash_based_offset": self._hash,
+            "clone_ingress_pkt_to_egress": self._clone,
+            "clone_egress_pkt_to_egress": self._clone,
+            "resubmit": lambda fields=None: self._request("resubmit", fields),
+            "recirculate": lambda fields=None: self._request("recirculate", fields),
+        }
+
+    def statement(self, call: Json) -> str:
+        if call["op"] not in self._translators:
+            raise unsupported(f"the primitive {call['op']!r}")
+        return self._translators[call["op"]](*call["parameters"])
+
+    def function(self, action: Action) -> list[str]:
+        lines = [f"static inline void action{action.index}(struct packet *p, const u64 *data) {{"]
+        end = len(action.primitives)
+        for position, call in enumerate(action.primitives):
+            if call["op"] in ("_jump", "_jump_if_zero"):
+                *condition, offset = call["parameters"]
+                target = min(self._constant(offset), end)
+                code = f"{'SPEND_STEP(p); ' if target <= position else ''}goto s{target};"
+                if condition:
+                    code = f"if (!{self._expressions.test(condition[0])}) {{ {code} }}"
+            else:
+                code = self.statement(call)
+            lines.append(f"  s{position}: {{ {code} }}")
+        return [*lines, f"  s{end}: return;", "}"]
+
+    def _constant(self, node: Json) -> int:
+        value = self._expressions.value(node)
+        if value.low != value.high:
+            raise unsupported("a jump, push or pop by an amount that is not constant")
+        return natural(value.low, "the amount of a jump, push or pop")
+
+    def _index(self, node: Json) -> str:
+        return self._math.index(self._expressions.value(node))
+
+    def _word(self, node: Json) -> str:
+        return self._expressions.value(node).code()
+
+    def _assign(self, target: Json, source: Json) -> str:
+        return self._expressions.assign(target, self._expressions.value(source))
+
+    def _assign_varbit(self, target: Json, source: Json) -> str:
+        sources = self._expressions.fields(source)
+        return for_each(
+            self._expressions.fields(target),
+            lambda to: for_each(sources, lambda origin: _copy_varbit(to, origin)),
+        )
+
+    def _assign_union(self, target: Json, source: Json) -> str:
+        sources = self._expressions.unions(source)
+        return for_each(
+            self._expressions.unions(target),
+            lambda to: for_each(sources, lambda origin: _copy_union(to, origin)),
+        )
+
+    def _assign_stack(self, target: Json, source: Json) -> str:
+        to, origin = self._expressions.stack(target), self._expressions.stack(source)
+        pairs = zip(to.elements, origin.elements, strict=True)
+        return " ".join([*(_copy_union(*pair) for pair in pairs), f"{to.next} = {origin.next};"])
+
+    def _assert(self, condition: Json) -> str:
+        return f"if (!{self._expressions.test(condition)}) p->exited = p->faulted = 1;"
+
+    def _with_cell(
+        self, arrays: Names[Array], node: Json, index: Json, use: Callable[[Array], str]
+    ) -> str:
+        array = named(arrays.by_full_name, unwrap(node)[1], "array")
+        cell = f"p->state->cells + {array.start} + index * {array.cell_words}"
+        body = f"u64 *cell = {cell}; {use(array)}"
+        return f"u64 index = {self._index(index)}; if (index < {array.size}) {{ {body} }}"
+
+    def _count(self, counter: Json, index: Json) -> str:
+        count = "count((struct counter *)cell, p->length);"
+        return self._with_cell(self._model.counters, counter, index, lambda array: count)
+
+    def _meter(self, meter: Json, index: Json, target: Json) -> str:
+        def use(array: Array) -> str:
+            colour = meter_colour("(struct meter *)cell", array.source)
+            return self._expressions.assign(target, colour)
+
+        return self._with_cell(self._model.meters, meter, index, use)
+
+    def _register_read(self, target: Json, register: Json, index: Json) -> str:
+        def use(array: Array) -> str:
+            content = self._expressions.from_words("cell", _register_width(array))
+            return self._expressions.assign(target, content)
+
+        return self._with_cell(self._model.registers, register, index, use)
+
+    def _register_write(self, register: Json, index: Json, source: Json) -> str:
+        def use(array: Array) -> str:
+            value = self._expressions.value(source)
+            return self._expressions.to_words("cell", _register_width(array), value)
+
+        return self._with_cell(self._model.registers, register, index, use)
+
+    def _random(self, target: Json, low: Json, high: Json) -> str:
+        if any(self._expressions.value(bound).high >> 64 for bound in (low, high)):
+            raise unsupported("random() of more than 64 bits")
+        drawn = self._math.unsigned("random_between(p->state, low, high)", 64)
+        bounds = f"u64 low = {self._word(low)}, high = {self._word(high)};"
+        return f"{bounds} if (low <= high) {{ {self._expressions.assign(target, drawn)} }}"
+
+    def _hash(self, target: Json, base: Json, calculation: Json, size: Json) -> str:
+        function = named(self._calculations, unwrap(calculation)[1], "calculation")
+        offset = self._math.unsigned(f"mod_u64({function}(p), {self._word(size)})", 64)
+        result = arithmetic.modular("+", self._expressions.value(base), offset)
+        return self._expressions.assign(target, result)
+
+    def _clone(self, session: Json, fields: Json = None) -> str:
+        return f"p->clone_session = {self._word(session)}; {self._request('clone', fields)}"
+
+    def _request(self, what: str, fields: Json) -> str:
+        field_list = self._word(fields) if fields else "0"
+        return f"p->{what} = (struct request){{1, {field_list}}};"
+
+
+def meter_colour(meter: str, source: Json) -> Value:
+    if source["rate_count"] != 2:
+        raise unsupported(f"a meter that has not two rates ({source['name']})")
+    charge = "p->length" if source["type"] == "bytes" else "1"
+    code = f"meter_colour({meter}, {charge}, p->now, p->state->ticks_per_second)"
+    return arithmetic.whole(code, arithmetic.Lane.u64, 0, 2)
+
+
+def _register_width(register: Array) -> int:
+    return bit_width(register.source["bitwidth"], register.name)
+
+
+def _add_header(header: Header) -> str:
+    fresh = f"memset(&{header.code}, 0, sizeof {header.code}); {header.make_valid()}"
+    return f"if (!{header.valid}) {{ {fresh} p->current_length += {header.length}; }}"
+
+
+def _remove_header(header: Header) -> str:
+    removal = f"{header.code}.valid = 0; p->current_length -= {header.length};"
+    return f"if ({header.valid}) {{ {removal} }}"
+
+
+def _copy_varbit(to: Field, origin: Field) -> str:
+    if not (to.is_varbit and origin.is_varbit and origin.width <= to.width):
+        raise UnsupportedProgram(f"{origin.name} does not fit the varbit field {to.name}")
+    return f"COPY_VARBIT({to.code}, {origin.code});"
+
+
+def _copy_header(to: Header, origin: Header) -> str:
+    copies = []
+    for a, b in zip(to.fields.values(), origin.fields.values(), strict=True):
+        if (a.width, a.is_varbit) != (b.width, b.is_varbit):
+            raise UnsupportedProgram(f"headers {to.name} and {origin.name} differ in type")
+        copies.append(_copy_varbit(a, b) if a.is_varbit else f"{a.code} = {b.code};")
+    copy = f"{' '.join(copies)} {to.make_valid()}"
+    return f"if ({origin.valid}) {{ {copy} }} else {{ {to.code}.valid = 0; }}"
+
+
+def _copy_union(to: Union, origin: Union) -> str:
+    return " ".join(_copy_header(*pair) for pair in zip(to.values(), origin.values(), strict=True))
+
+
+def _move_element(stack: Stack, to: int, origin: int) -> str:
+    if 0 <= origin < len(stack.elements):
+        return _copy_union(stack.elements[to], stack.elements[origin])
+    return " ".join(f"{header.code}.valid = 0;" for header in stack.elements[to].values())
+
+
+def _push(stack: Stack, count: int) -> str:
+    depth = len(stack.elements)
+    moves = [_move_element(stack, at, at - count) for at in reversed(range(depth))]
+    return " ".join([*moves, f"{stack.next} = least((u64){stack.next} + {count}, {depth});"])
+
+
+def _pop(stack: Stack, count: int) -> str:
+    moves = [_move_element(stack, at, at + count) for at in range(len(stack.elements))]
+    return " ".join([*moves, f"{stack.next} -= least({stack.next}, {count});"])

@@ -1,0 +1,64 @@
+"""A translated, compiled and loaded program, which any number of switches can run."""
+
+import ctypes
+import functools
+import json
+import struct
+from dataclasses import dataclass
+
+from mrclab.softswitch import entries, native
+from mrclab.softswitch.errors import UnsupportedProgram
+from mrclab.softswitch.model import Model, Table
+from mrclab.softswitch.translate import translate
+
+_SIGNS_OF_BAD_JSON = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    model: Model
+    source: str  # the generated C
+    entry_point: ctypes.c_void_p
+    table_shapes: bytes  # struct shape of c/switch.h, for each table
+    defaults: dict[int, bytes]  # by table index
+    constant_entries: list[tuple[Table, bytes]]
+
+
+@functools.lru_cache(maxsize=32)
+def load_program(bmv2_json: bytes) -> Program:
+    """Raises UnsupportedProgram for what the JSON holds, BuildError for what the machine lacks."""
+    try:
+        model, source = translate(json.loads(bmv2_json))
+        tables = model.tables.by_full_name.values()
+        defaults = {
+            table.index: entries.initial_call(model, table, table.source["default_entry"])
+            for table in tables
+        }
+        constant_entries = [
+            (table, entries.initial_entry(model, table, entry))
+            for table in tables
+            for entry in table.source.get("entries", [])
+        ]
+    except UnsupportedProgram:
+        raise
+    except _SIGNS_OF_BAD_JSON as error:
+        raise UnsupportedProgram(
+            f"this is not well-formed BMv2 JSON ({type(error).__name__}: {error}); "
+            "compile the program with p4c-bm2-ss"
+        ) from error
+    native.runtime()
+    entry_point = ctypes.cast(native.load_library(source).sw_process, ctypes.c_void_p)
+    shapes = b"".join(_shape(table) for table in model.table_list)
+    return Program(model, source, entry_point, shapes, defaults, constant_entries)
+
+
+def _shape(table: Table) -> bytes:
+    capacity = max(table.size, len(table.source.get("entries", [])))
+    return struct.pack(
+        "<5Q",
+        table.search,
+        table.key_words,
+        entries.identity_words(table),
+        1 + table.data_words,
+        capacity,
+    )
