@@ -22,7 +22,8 @@ class Refusal(Enum):
     ALREADY_EXISTS = "already exists"
     NOT_FOUND = "not found"
     PERMISSION_DENIED = "constant"
-    RESOURCE_EXHAUSTED = "full"
+    RESOURCE_EXHAUSTED = "out of memory"
+    UNKNOWN = "beyond the switch"  # what BMv2 answers for a full table
     OUT_OF_RANGE = "out of range"
     UNIMPLEMENTED = "unsupported"
 

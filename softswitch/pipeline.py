@@ -22,7 +22,7 @@ _CLONE_SESSION = 1 << 32  # CLONE_SESSION in c/switch.h
 _FAILURES = {
     1: ("already has an entry with this key", Refusal.ALREADY_EXISTS),
     2: ("has no entry with this key", Refusal.NOT_FOUND),
-    3: ("is full; raise its size in the P4 program", Refusal.RESOURCE_EXHAUSTED),
+    3: ("is full; raise its size in the P4 program", Refusal.UNKNOWN),
     4: ("cannot grow: memory has run out", Refusal.RESOURCE_EXHAUSTED),
 }
 
@@ -135,7 +135,7 @@ class Pipeline:
     def set_direct_counter(
         self, table: str, match: Match, priority: int, counts: tuple[int, int]
     ) -> None:
-        self._write_direct(table, match, priority, _pack_counter(counts), None)
+        self._write_direct(table, match, priority, pack_counter(counts), None)
 
     def set_direct_meter(
         self, table: str, match: Match, priority: int, rates: MeterRates | None
@@ -149,7 +149,7 @@ class Pipeline:
 
     def set_counter(self, name: str, index: int | None, counts: tuple[int, int]) -> None:
         """Here and for meters and registers, the index None stands for every cell."""
-        self._write_cells(self._model.counters[name], index, _pack_counter(counts))
+        self._write_cells(self._model.counters[name], index, pack_counter(counts))
 
     def meter(self, name: str) -> dict[int, MeterRates]:
         """The cells that have rates; the others are always green."""
@@ -270,7 +270,7 @@ def _check(table: Table, outcome: int) -> None:
         raise EntryError(f"{table.name} {problem}", refusal)
 
 
-def _pack_counter(counts: tuple[int, int]) -> bytes:
+def pack_counter(counts: tuple[int, int]) -> bytes:
     if not all(0 <= count < 2**64 for count in counts):
         raise EntryError(f"counts must fit 64 bits and not be negative, unlike {counts}")
     return _COUNTER.pack(*counts)
@@ -280,7 +280,8 @@ def pack_meter(rates: MeterRates | None) -> bytes:
     if rates is None:
         return bytes(_METER.size)
     if not 0 <= rates.committed_rate <= rates.peak_rate < 2**63:
-        raise EntryError("a meter's committed rate must lie between 0 and its peak rate")
+        message = "a meter's committed rate must lie between 0 and its peak rate"
+        raise EntryError(message, Refusal.UNKNOWN)
     if not all(0 <= burst < 2**32 for burst in (rates.committed_burst, rates.peak_burst)):
         raise EntryError("a meter's bursts must fit 32 bits and not be negative")
     return _METER.pack(1, *astuple(rates))

@@ -1,0 +1,122 @@
+"""Packet sockets, and the C loop (c/loop.c) that forwards between them."""
+
+import contextlib
+import ctypes
+import errno
+import os
+import socket
+import struct
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from ctypes import c_int, c_uint32, c_void_p
+from typing import Any
+
+from mrclab.softswitch import native
+from mrclab.softswitch.errors import SwitchError
+from mrclab.softswitch.pipeline import Pipeline
+from mrclab.softswitch.process import PortCounts
+
+# From Linux's headers; Python does not name them.
+ETH_P_ALL = 3
+SOL_PACKET = 263
+PACKET_STATISTICS = 6
+PACKET_AUXDATA = 8
+PACKET_IGNORE_OUTGOING = 23
+SO_SNDBUFFORCE = 32
+SO_RCVBUFFORCE = 33
+
+BUFFER_BYTES = 16 << 20  # a limit; memory is taken only by frames that wait
+LAST_PORT = 510
+
+_SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
+    "loop_start": (c_void_p, []),
+    "loop_add_node": (c_void_p, []),
+    "loop_add_port": (c_int, [c_void_p, c_void_p, c_uint32, c_int]),
+    "loop_set_state": (None, [c_void_p, c_void_p, c_void_p]),
+    "loop_read_counts": (None, [c_void_p, c_void_p, c_uint32, c_void_p]),
+    "loop_remove_node": (None, [c_void_p, c_void_p]),
+}
+
+
+class ForwardingLoop:
+    def __init__(self) -> None:
+        self.library = native.load_library('#include "loop.c"\n')
+        native.declare(self.library, _SIGNATURES)
+        self.handle: int = self.library.loop_start()
+        if not self.handle:
+            raise SwitchError("cannot start the forwarding loop: out of memory, files or threads")
+        # Closing a packet socket waits about 15 ms for the kernel, and the waits can overlap.
+        self.closers = ThreadPoolExecutor(128, "close")
+
+
+class Ports:
+    """One switch's place in the loop. Until it is given a pipeline it drops what arrives."""
+
+    def __init__(self, loop: ForwardingLoop, interfaces: Mapping[int, str]) -> None:
+        self._loop = loop
+        self._sockets: dict[int, socket.socket] = {}
+        self._overruns = dict.fromkeys(interfaces, 0)
+        self._pipeline: Pipeline | None = None
+        self._node: int | None = loop.library.loop_add_node()
+        if not self._node:
+            raise SwitchError("no memory for another switch")
+        try:
+            for number, interface in interfaces.items():
+                self._add(number, interface)
+        except SwitchError:
+            self.close()
+            raise
+
+    def run(self, pipeline: Pipeline) -> None:
+        if self._node:
+            self._loop.library.loop_set_state(self._loop.handle, self._node, pipeline.handle)
+            self._pipeline = pipeline  # kept from being freed while the loop uses it
+
+    def counts(self) -> dict[int, PortCounts]:
+        counts = {}
+        for number, port in self._sockets.items():
+            words = (ctypes.c_uint64 * 4)()
+            self._loop.library.loop_read_counts(self._loop.handle, self._node, number, words)
+            received, sent, oversize, send_drops = words
+            # The kernel clears this count on each read.
+            statistics = port.getsockopt(SOL_PACKET, PACKET_STATISTICS, 8)
+            self._overruns[number] += struct.unpack("2I", statistics)[1]
+            receive_drops = self._overruns[number] + oversize
+            counts[number] = PortCounts(received, sent, receive_drops, send_drops)
+        return counts
+
+    def close(self) -> None:
+        if self._node:
+            self._loop.library.loop_remove_node(self._loop.handle, self._node)
+        self._node = self._pipeline = None
+        while self._sockets:
+            self._loop.closers.submit(self._sockets.popitem()[1].close)
+
+    def _add(self, number: int, interface: str) -> None:
+        if not 0 <= number <= LAST_PORT:
+            raise SwitchError(f"{interface} cannot be port {number}: ports are 0 to {LAST_PORT}")
+        try:
+            # With a protocol, the socket would first listen everywhere, and binding takes 9 ms.
+            port = self._sockets[number] = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
+            _configure(port)
+            port.bind((interface, ETH_P_ALL))
+            add_port = self._loop.library.loop_add_port
+            if code := add_port(self._loop.handle, self._node, number, port.fileno()):
+                raise OSError(code, os.strerror(code))
+        except OSError as error:
+            cause = {
+                errno.ENODEV: "there is no such interface; create it before the switch",
+                errno.EPERM: "that takes root, or a network namespace of your own (unshare -rn)",
+            }.get(error.errno or 0, error.strerror)
+            raise SwitchError(f"cannot open {interface} as port {number}: {cause}") from None
+
+
+def _configure(port: socket.socket) -> None:
+    for forced, capped in ((SO_RCVBUFFORCE, socket.SO_RCVBUF), (SO_SNDBUFFORCE, socket.SO_SNDBUF)):
+        try:
+            port.setsockopt(socket.SOL_SOCKET, forced, BUFFER_BYTES)
+        except PermissionError:
+            port.setsockopt(socket.SOL_SOCKET, capped, BUFFER_BYTES)
+    port.setsockopt(SOL_PACKET, PACKET_AUXDATA, 1)
+    with contextlib.suppress(OSError):  # before Linux 4.20 the loop discards these frames itself
+        port.setsockopt(SOL_PACKET, PACKET_IGNORE_OUTGOING, 1)

@@ -1,0 +1,155 @@
+"""P4Runtime's numbers for a program's objects. Worked out once, however many switches run it."""
+
+import functools
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from google.protobuf.message import DecodeError
+from p4.config.v1 import p4info_pb2
+from p4.v1 import p4runtime_pb2 as pb
+
+from mrclab.softswitch.errors import EntryError, UnsupportedProgram
+from mrclab.softswitch.model import Array, Key, Names, Parameter, Table
+from mrclab.softswitch.program import Program, load_program
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class ActionInfo:
+    id: int
+    name: str
+    scope: int  # p4info_pb2.ActionRef.Scope
+    params: dict[int, Parameter]
+
+
+@dataclass(frozen=True)
+class FieldInfo:
+    key: Key
+    kind: str  # which member of FieldMatch it takes
+
+
+@dataclass(frozen=True)
+class TableInfo:
+    id: int
+    name: str
+    fields: dict[int, FieldInfo]
+    actions: dict[int, ActionInfo]
+    has_counter: bool
+    has_meter: bool
+
+
+class Schema:
+    def __init__(self, p4info: p4info_pb2.P4Info, bmv2_json: bytes, program: Program) -> None:
+        self.p4info = p4info
+        self.bmv2_json = bmv2_json
+        self.program = program
+        self._actions = {action.preamble.id: action for action in p4info.actions}
+        self.tables = {
+            table.preamble.id: self._table(table, program.model.tables[table.preamble.name])
+            for table in p4info.tables
+        }
+        self.counters = _arrays(p4info.counters, program.model.counters)
+        self.meters = _arrays(p4info.meters, program.model.meters)
+
+    def _table(self, info: p4info_pb2.Table, table: Table) -> TableInfo:
+        fields = {}
+        for field in info.match_fields:
+            key = table.key_names[field.name]
+            kind = p4info_pb2.MatchField.MatchType.Name(field.match_type).lower()
+            if kind.replace("optional", "ternary") != key.kind:
+                raise EntryError(f"key {key.name} of {table.name} is {key.kind}, not {kind}")
+            fields[field.id] = FieldInfo(key, kind)
+        number = info.preamble.id
+        return TableInfo(
+            number,
+            table.name,
+            fields,
+            {reference.id: self._action(reference, table) for reference in info.action_refs},
+            has_counter=any(c.direct_table_id == number for c in self.p4info.direct_counters),
+            has_meter=any(m.direct_table_id == number for m in self.p4info.direct_meters),
+        )
+
+    def _action(self, reference: p4info_pb2.ActionRef, table: Table) -> ActionInfo:
+        info = by_id(self._actions, reference.id, "action")
+        action = table.actions[info.preamble.name]
+        known = Names(f"parameter of {action.name}", ((p.name, p) for p in action.params))
+        params = {param.id: known[param.name] for param in info.params}
+        return ActionInfo(reference.id, action.name, reference.scope, params)
+
+
+def _arrays(infos: Iterable[Any], arrays: Names[Array]) -> dict[int, Array]:
+    return {info.preamble.id: arrays[info.preamble.name] for info in infos}
+
+
+def by_id(objects: Mapping[int, T], number: int, kind: str) -> T:
+    if number not in objects:
+        raise EntryError(f"no {kind} has the id {number}; see the P4Info")
+    return objects[number]
+
+
+def by_id_or_all(objects: Mapping[int, T], number: int, kind: str) -> Mapping[int, T]:
+    return {number: by_id(objects, number, kind)} if number else objects
+
+
+_loading = threading.Lock()
+
+
+def load_schema(p4info: bytes, bmv2_json: bytes) -> Schema:
+    with _loading:  # switches that boot together wait for the first, and then hit the cache
+        return _load_schema(p4info, bmv2_json)
+
+
+@functools.lru_cache(maxsize=8)
+def _load_schema(p4info: bytes, bmv2_json: bytes) -> Schema:
+    program = load_program(bmv2_json)
+    try:
+        return Schema(p4info_pb2.P4Info.FromString(p4info), bmv2_json, program)
+    except (DecodeError, ValueError) as error:
+        raise UnsupportedProgram(
+            f"the P4Info does not describe this JSON ({error}); take both from one run of p4c"
+        ) from None
+
+
+def split_p4info(raw: bytes) -> tuple[pb.SetForwardingPipelineConfigRequest, bytes]:
+    """The request without its P4Info, and that unparsed: pure-Python protobuf is slow."""
+    request_type = pb.SetForwardingPipelineConfigRequest
+    config, rest_of_request = _take_field(raw, request_type.CONFIG_FIELD_NUMBER)
+    p4info, rest_of_config = _take_field(config, pb.ForwardingPipelineConfig.P4INFO_FIELD_NUMBER)
+    request = request_type.FromString(rest_of_request)
+    request.config.MergeFromString(rest_of_config)
+    return request, p4info
+
+
+def _take_field(message: bytes, number: int) -> tuple[bytes, bytes]:
+    """A nested message's bytes, and the outer message without it."""
+    taken, rest, start = b"", b"", 0
+    while start < len(message):
+        tag, content = _varint(message, start)
+        wire_type = tag & 7
+        if wire_type == 0:
+            _, end = _varint(message, content)
+        elif wire_type == 2:
+            length, content = _varint(message, content)
+            end = content + length
+        else:
+            end = content + (8 if wire_type == 1 else 4)
+        if end > len(message) or wire_type not in (0, 1, 2, 5):
+            raise DecodeError("a field is cut short, or of no known type")
+        if tag == number << 3 | 2:
+            taken += message[content:end]
+        else:
+            rest += message[start:end]
+        start = end
+    return taken, rest
+
+
+def _varint(message: bytes, start: int) -> tuple[int, int]:
+    value = 0
+    for position, byte in enumerate(message[start : start + 10]):
+        value |= (byte & 0x7F) << 7 * position
+        if byte < 0x80:
+            return value, start + position + 1
+    raise DecodeError("a number is cut short")
