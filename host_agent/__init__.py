@@ -1,0 +1,1 @@
+"""What runs on a host: the MRC transport and the prober, with no I/O, and their daemon."""

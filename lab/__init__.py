@@ -1,0 +1,65 @@
+"""The Python API: a running fabric behind one interface, live or simulated.
+
+from mrclab.lab import Lab
+
+with Lab.start("small", sim=True) as lab:
+    lab.link("p0l0", "p0s1").down()
+    print(lab.write("h0", "h5", size="1MiB"))
+"""
+
+from mrclab.controller.entries import Boot, Entry
+from mrclab.host_agent.congestion import CongestionControl, Feedback, Pipe
+from mrclab.host_agent.control import HostStats, PathInfo
+from mrclab.host_agent.events import Event
+from mrclab.host_agent.jobs import JobSpec
+from mrclab.host_agent.nscc import Nscc
+from mrclab.host_agent.packets import NackReason
+from mrclab.host_agent.paths import Path
+from mrclab.host_agent.policy import PathPolicy, Spray
+from mrclab.host_agent.verbs import Completion, QpOptions, RemoteMemory, Status
+from mrclab.lab.faults import Fault
+from mrclab.lab.health import Finding
+from mrclab.lab.host import Host, MemoryRegion, QueuePair
+from mrclab.lab.job import Job, JobStatus
+from mrclab.lab.lab import Lab
+from mrclab.lab.parts import Link, Switch
+from mrclab.lab.transfer import Transfer
+from mrclab.topo.errors import BadInput, Failed, MachineCannot, MrclabError
+from mrclab.topo.fabric import Fabric
+
+__all__ = [
+    "BadInput",
+    "Boot",
+    "Completion",
+    "CongestionControl",
+    "Entry",
+    "Event",
+    "Fabric",
+    "Failed",
+    "Fault",
+    "Feedback",
+    "Finding",
+    "Host",
+    "HostStats",
+    "Job",
+    "JobSpec",
+    "JobStatus",
+    "Lab",
+    "Link",
+    "MachineCannot",
+    "MemoryRegion",
+    "MrclabError",
+    "NackReason",
+    "Nscc",
+    "Path",
+    "PathInfo",
+    "PathPolicy",
+    "Pipe",
+    "QpOptions",
+    "QueuePair",
+    "RemoteMemory",
+    "Spray",
+    "Status",
+    "Switch",
+    "Transfer",
+]

@@ -1,4 +1,4 @@
-parser Parser(packet_in packet, out headers_t hdr, inout metadata_t meta,
+parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta,
               inout standard_metadata_t std) {
     state start {
         packet.extract(hdr.ethernet);
@@ -14,7 +14,7 @@ parser Parser(packet_in packet, out headers_t hdr, inout metadata_t meta,
     }
 }
 
-control Deparser(packet_out packet, in headers_t hdr) {
+control Deparse(packet_out packet, in headers_t hdr) {
     apply {
         packet.emit(hdr);
     }

@@ -11,7 +11,7 @@
 #include "trim.p4"
 #include "account.p4"
 
-control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
+control Forward(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     Segments() segments;
     Classify() classify;
     Queue() queue;
@@ -39,7 +39,7 @@ control Ingress(inout headers_t hdr, inout metadata_t meta, inout standard_metad
 }
 
 // Everything happens in ingress, where a packet can be trimmed before it has waited.
-control Egress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
+control NoEgress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     apply { }
 }
 
@@ -48,4 +48,4 @@ control NoChecksum(inout headers_t hdr, inout metadata_t meta) {
     apply { }
 }
 
-V1Switch(Parser(), NoChecksum(), Ingress(), Egress(), NoChecksum(), Deparser()) main;
+V1Switch(Parse(), NoChecksum(), Forward(), NoEgress(), NoChecksum(), Deparse()) main;

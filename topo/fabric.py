@@ -202,6 +202,14 @@ class Fabric(Section):
             return 1 + towards.number % self.hosts_per_leaf
         return 1 + towards.number + (self.hosts_per_leaf if node.kind == "leaf" else 0)
 
+    def neighbour(self, switch: Node, port: int) -> Node:
+        """The inverse of `port`, for a switch."""
+        if switch.kind == "spine":
+            return names.leaf(switch.plane, port - 1)
+        if port > self.hosts_per_leaf:
+            return names.spine(switch.plane, port - 1 - self.hosts_per_leaf)
+        return names.host(switch.number * self.hosts_per_leaf + port - 1)
+
     def segment(self, switch: Node, towards: Node) -> int:
         """The uSID that sends a frame from a switch to this neighbour."""
         if towards.is_host:

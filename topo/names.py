@@ -12,6 +12,7 @@ LEAF, SPINE, DOWNLINK = 0x400, 0x800, 0xC00
 INDEX_MASK = 0x3FF
 
 _HOST_BASE = 0xFD00 << 112
+_IPV4_BASE = 10 << 24
 _NAME = re.compile(r"h(\d{1,7})|p(\d{1,2})([ls])(\d{1,4})", re.ASCII)
 _EV_PLANE, _EV_SPINE, _EV_NO_SPINE = 0x1000, 0xC000, 0xFFFF
 
@@ -97,7 +98,11 @@ def host_number(address: bytes) -> int:
 
 def host_ipv4(number: int) -> str:
     """A host's IPv4 address on its `mrc0` interface, counted as Mininet does."""
-    return socket.inet_ntoa(struct.pack("!I", (10 << 24) + number + 1))
+    return socket.inet_ntoa(struct.pack("!I", _IPV4_BASE + number + 1))
+
+
+def ipv4_host_number(address: bytes) -> int:
+    return int.from_bytes(address, "big") - _IPV4_BASE - 1
 
 
 def address_text(address: bytes) -> str:

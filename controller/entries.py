@@ -1,0 +1,112 @@
+"""A switch's table entries: a pure function of the fabric. No fault ever changes them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from mrclab.topo import names, plugins
+from mrclab.topo.errors import BadInput
+from mrclab.topo.fabric import Fabric
+from mrclab.topo.frames import HIGH_PRIORITY, TRIM_SIZE, Dscp
+from mrclab.topo.names import Node
+from mrclab.topo.sizing import Sizing
+
+MICROSECOND, NANOSECOND = 1e-6, 1e-9
+DROP_REASONS = ("not_ipv6", "not_my_segment", "hop_limit", "no_route", "queue_full", "control_full")
+"""In the order of the cells of the program's `dropped` counter."""
+PORT_COUNTERS = ("received", "sent", "marked", "trimmed")
+
+_TIME_FRACTION = 1 << 16
+
+Match = int | tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One table entry. Names may be shortened to any unique ending, as in p4runtime-shell.
+
+    A pair in `match` is a value and prefix length, a value and mask, or the ends of a range.
+    """
+
+    table: str
+    match: Mapping[str, Match]
+    action: str
+    params: Mapping[str, int] = field(default_factory=dict)
+    priority: int = 0
+
+
+@dataclass(frozen=True)
+class Boot:
+    """What a user's hook is told about the switch that is booting."""
+
+    fabric: Fabric
+    switch: Node
+    tick: float
+    """Seconds in one unit of `ingress_global_timestamp`."""
+
+    def time(self, seconds: float) -> int:
+        """A time in the program's `time_t`."""
+        return round(seconds / self.tick * _TIME_FRACTION)
+
+
+def switch_entries(boot: Boot) -> list[Entry]:
+    """All the entries of a live switch."""
+    fabric, switch = boot.fabric, boot.switch
+    entries = common_entries(boot)
+    for neighbour in fabric.neighbours(switch):
+        entries += port_entries(boot, neighbour, fabric.port(switch, neighbour))
+    return entries
+
+
+def common_entries(boot: Boot) -> list[Entry]:
+    """The entries that belong to no port, those of the user's hook among them."""
+    trimmable = (Dscp.DATA, Dscp.RESENT) if boot.fabric.queue.trimming else ()
+    return [
+        Entry("own_segment", {"block": names.BLOCK, "usid": boot.switch.usid}, "shift"),
+        *(Entry("traffic_class", {"dscp": int(dscp)}, "trimmable") for dscp in trimmable),
+        *(
+            Entry("traffic_class", {"dscp": int(dscp)}, "high_priority")
+            for dscp in sorted(HIGH_PRIORITY)
+        ),
+        *(_hook_entries(boot.fabric.hook, boot) if boot.fabric.hook else ()),
+    ]
+
+
+def port_entries(boot: Boot, neighbour: Node, port: int) -> list[Entry]:
+    """The route to one neighbour, and the queue of its port."""
+    fabric, switch, sizing = boot.fabric, boot.switch, Sizing.of(boot.fabric)
+    route = {"block": names.BLOCK, "usid": fabric.segment(switch, neighbour)}
+    next_hop = {
+        "port": port,
+        "source": int.from_bytes(names.mac(switch, switch.plane), "big"),
+        "destination": int.from_bytes(names.mac(neighbour, switch.plane), "big"),
+    }
+    byte_time = boot.time(8 / fabric.rate(switch, neighbour))
+    data_limit = sizing.queue_bytes * byte_time
+    control_limit = data_limit + sizing.control_bytes * byte_time
+    # On the last hop a mark would only steer traffic to paths that share the same link.
+    marks = fabric.queue.ecn and not neighbour.is_host
+    queue = {
+        "byte_time": byte_time,
+        "data_limit": data_limit,
+        "control_limit": control_limit,
+        "mark_from": round(data_limit * fabric.queue.ecn_min) if marks else control_limit,
+        "mark_span": round(data_limit * (fabric.queue.ecn_max - fabric.queue.ecn_min)),
+        "trim_bytes": TRIM_SIZE,
+        "trim_dscp": int(Dscp.TRIMMED_LAST_HOP if neighbour.is_host else Dscp.TRIMMED),
+    }
+    return [
+        Entry("route", route, "forward", next_hop),
+        Entry("port_queue", {"port": port}, "configure", queue),
+    ]
+
+
+def _hook_entries(hook: str, boot: Boot) -> list[Entry]:
+    function = plugins.load(hook)
+    try:
+        entries = list(function(boot) or ())
+    except Exception as error:
+        advice = BadInput(f"{hook} must take one argument and return a list of Entry: {error}")
+        raise plugins.blame(error) or advice from None
+    if not all(isinstance(entry, Entry) for entry in entries):
+        raise BadInput(f"{hook} must return a list of mrclab.lab.Entry")
+    return entries

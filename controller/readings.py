@@ -1,0 +1,15 @@
+"""What can be read from a switch, as plain data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from mrclab.controller.entries import Entry
+
+CounterCells = Mapping[str, Mapping[int, int]]
+"""Frames, by a counter's name and index. Cells at zero are left out."""
+
+
+@dataclass(frozen=True)
+class CountedEntry:
+    entry: Entry
+    packets: int

@@ -1,0 +1,37 @@
+"""The lab's timeline: what happened, where, and why."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+KEPT_EVENTS = 4096
+
+
+@dataclass(frozen=True)
+class Event:
+    time: float
+    """Seconds since the lab started."""
+    node: str
+    kind: str
+    """fault, repair, boot, crash, deny, allow, retired, revived, moved, port or error."""
+    text: str
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+class EventLog:
+    """The latest events. A reader keeps a cursor: the count of events when it last looked."""
+
+    def __init__(self) -> None:
+        self._events: deque[Event] = deque(maxlen=KEPT_EVENTS)
+        self.count = 0
+
+    def add(self, event: Event) -> None:
+        self._events.append(event)
+        self.count += 1
+
+    def since(self, cursor: int) -> tuple[list[Event], int]:
+        """The events after the cursor, and the new cursor."""
+        # A cursor beyond the count is from before a restart.
+        fresh = self.count - cursor if cursor <= self.count else self.count
+        return list(islice(reversed(self._events), fresh))[::-1], self.count

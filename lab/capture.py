@@ -1,0 +1,60 @@
+"""Writes the frames of some links to one pcapng, with the lab's faults as comments."""
+
+from collections import deque
+from typing import BinaryIO
+
+from mrclab.host_agent.events import Event
+from mrclab.lab.backend import Backend, TappedFrame
+from mrclab.topo.names import Link
+from mrclab.wireshark.pcapng import PcapngWriter
+
+
+class Capture:
+    """Made by `Lab.capture`, which keeps it going for as long as the lab's time passes."""
+
+    def __init__(self, backend: Backend, links: list[Link], stream: BinaryIO) -> None:
+        self._backend = backend
+        self._stream = stream
+        self._start_ns = round(backend.wall_clock_start * 1e9)
+        faults = "".join(f"; {fault}" for fault in backend.operator.overview().injected)
+        self._writer = PcapngWriter(stream, f"mrclab, lab {backend.name} ({backend.kind}){faults}")
+        self._interfaces = {link: self._writer.add_interface(str(link)) for link in links}
+        self._cursor = backend.operator.events(0)[1]
+        self._events: deque[Event] = deque()
+        self._tap = backend.tap(links)
+        stream.flush()
+        self.frames = 0
+
+    @property
+    def missed(self) -> int:
+        """Frames that crossed the links but are not in the file."""
+        return sum(self._tap.missed.values())
+
+    def pump(self, last: bool = False) -> None:
+        frames = self._tap.read(last)
+        events, self._cursor = self._backend.operator.events(self._cursor)
+        self._events.extend(events)
+        for frame in frames:
+            self._write(frame)
+        self._stream.flush()
+
+    def _write(self, tapped: TappedFrame) -> None:
+        comments = []
+        while self._events and self._events[0].time <= tapped.time:
+            comments.append(self._events.popleft().text)
+        time_ns = self._start_ns + round(tapped.time * 1e9)
+        self._writer.write(self._interfaces[tapped.link], time_ns, tapped.frame, comments)
+        self.frames += 1
+
+    def finish(self) -> None:
+        self.pump(last=True)
+        time_ns = self._start_ns + round(self._backend.now() * 1e9)
+        # What happened after the last frame has no frame to be a comment on.
+        late = [event.text for event in self._events]
+        for link, interface in self._interfaces.items():
+            self._writer.write_statistics(interface, time_ns, self._tap.missed.get(link, 0), late)
+            late = []
+        self._stream.flush()
+
+    def close(self) -> None:
+        self._tap.close()

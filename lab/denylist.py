@@ -1,0 +1,33 @@
+"""Checks that a denylist leaves every host a way to every other."""
+
+from collections.abc import Collection
+from itertools import combinations, islice
+
+from mrclab.topo.fabric import Fabric, Route
+from mrclab.topo.names import Link, Node
+
+
+def pair_cut_off(fabric: Fabric, denied: Collection[Node | Link]) -> tuple[int, int] | None:
+    """Two hosts that have a path, but none that avoids these places."""
+
+    def is_open(route: Route) -> bool:
+        return not any(fabric.crosses(route, place) for place in denied)
+
+    for one, other in combinations(_representatives(fabric, denied), 2):
+        routes = fabric.routes(one, other)
+        if routes and not any(map(is_open, routes)):
+            return one, other
+    return None
+
+
+def _representatives(fabric: Fabric, denied: Collection[Node | Link]) -> list[int]:
+    """Hosts that no denied or missing link singles out are alike, so a few stand for all."""
+    named = {node for place in denied for node in (place if isinstance(place, Link) else [place])}
+    named |= {fabric.node(end) for link in fabric.missing_links for end in link.split("-")}
+    hosts = {node.number for node in named if node.is_host}
+    leaves = {node.number for node in named if node.kind == "leaf"}
+    leaves |= {host // fabric.hosts_per_leaf for host in hosts}
+    leaves |= set(islice((leaf for leaf in range(fabric.leaves) if leaf not in leaves), 2))
+    for leaf in leaves:
+        hosts |= set(islice((host for host in fabric.hosts_of(leaf) if host not in hosts), 2))
+    return sorted(hosts)

@@ -1,0 +1,64 @@
+"""The processes of the host agents."""
+
+import pickle
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import cast
+
+from mrclab.host_agent import rpc
+from mrclab.host_agent.control import Control
+from mrclab.lab.live import processes
+from mrclab.lab.live.folder import LabFolder
+from mrclab.lab.live.namespaces import in_network
+from mrclab.lab.live.plan import Plan
+from mrclab.topo.errors import Failed
+from mrclab.topo.names import Node
+
+AGENT_TIMEOUT = 30.0
+
+
+def connect(folder: LabFolder, host: int) -> rpc.Client:
+    def silent() -> Failed:
+        if folder.first_process() is None:
+            return Failed(f"the lab {folder.name} has gone down; `mrclab up` starts it again")
+        return Failed(f"the agent of h{host} has died or hangs; see `mrclab status --events`")
+
+    return rpc.Client(folder.socket(f"h{host}"), silent, AGENT_TIMEOUT)
+
+
+class Agents:
+    def __init__(self, folder: LabFolder, plan: Plan, namespaces: dict[Node, int]) -> None:
+        self._folder = folder
+        self._plan = plan
+        self._namespaces = namespaces
+        self._running: dict[Node, subprocess.Popen[bytes]] = {}
+
+    def start(self, host: Node) -> None:
+        command, plan = [sys.executable, "-m", "mrclab.host_agent.daemon"], self._plan
+        with in_network(self._namespaces[host]):
+            process = processes.spawn(self._folder, host, command, stdin=subprocess.PIPE)
+        self._running[host] = process
+        assert process.stdin
+        with suppress(BrokenPipeError), process.stdin as settings:
+            address = self._folder.socket(host)
+            pickle.dump((plan.fabric, host.number, plan.seed, plan.epoch, address), settings)
+
+    def wait_for(self, host: Node) -> None:
+        processes.wait_until_listening(self._folder, host, self._running[host])
+
+    @contextmanager
+    def control(self, host: Node) -> Iterator[Control]:
+        client = connect(self._folder, host.number)
+        try:
+            yield cast(Control, client)
+        finally:
+            client.disconnect()
+
+    def alive(self) -> Iterable[Node]:
+        return [host for host, process in list(self._running.items()) if process.poll() is None]
+
+    def crashed(self) -> dict[Node, str]:
+        ended = {host: process.poll() for host, process in list(self._running.items())}
+        return {h: processes.how_it_ended(code) for h, code in ended.items() if code is not None}

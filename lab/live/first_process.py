@@ -1,0 +1,41 @@
+"""A lab's first process. It makes the namespaces, starts the supervisor, and reaps orphans.
+
+When it dies, for whatever reason, the kernel kills the rest and removes their interfaces.
+Usage: FOLDER LOCK LIFELINE, the last two being inherited descriptors.
+"""
+
+import os
+import signal
+import socket
+import sys
+
+from mrclab.lab.live import namespaces
+
+
+def main() -> None:
+    folder, lock, lifeline = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+    namespaces.become_root_of_own_namespaces(namespaces.NETWORK | namespaces.PID | namespaces.MOUNT)
+    if os.fork():
+        os._exit(0)
+    namespaces.mount_own_views()
+    for number in signal.SIGTERM, signal.SIGINT:
+        signal.signal(number, lambda *_: os._exit(0))
+
+    # Whoever connects is told the id of the process that listened, which must be this one.
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(f"{folder}/lab.sock")
+    listener.listen(128)
+    listener.set_inheritable(True)
+    os.set_inheritable(lock, False)
+    module, descriptors = "mrclab.lab.live.supervisor", (str(listener.fileno()), str(lifeline))
+    arguments = [sys.executable, "-m", module, folder, *descriptors]
+    supervisor = os.posix_spawn(sys.executable, arguments, os.environ)
+    listener.close()
+    os.close(lifeline)
+    while os.wait()[0] != supervisor:
+        pass
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

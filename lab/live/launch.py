@@ -1,0 +1,94 @@
+"""Starts a live lab, from outside it."""
+
+import dataclasses
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+from mrclab.host_agent import rpc
+from mrclab.lab import programs
+from mrclab.lab.live import machine
+from mrclab.lab.live.backend import LiveBackend, end_lab
+from mrclab.lab.live.folder import LabFolder
+from mrclab.lab.live.namespaces import search_path
+from mrclab.lab.live.plan import Order, Plan
+from mrclab.p4.program import read_program
+from mrclab.softswitch.build import cache_folder
+from mrclab.topo.errors import MachineCannot
+from mrclab.topo.fabric import DEFAULT_BMV2_RATE, DEFAULT_RATE, Fabric
+
+
+def launch(
+    fabric: Fabric,
+    switch: str,
+    name: str | None,
+    seed: int,
+    detach: bool,
+    progress: Callable[[str], None],
+) -> LiveBackend:
+    kind = machine.choose_switch(switch)
+    usual_rate = DEFAULT_BMV2_RATE if kind == "bmv2" else DEFAULT_RATE
+    # An idle veth adds no delay, so none may be counted on in sizing windows and queues.
+    fabric = dataclasses.replace(fabric, link_rate=fabric.link_rate or usual_rate, link_delay=0.0)
+    machine.check_fit(fabric, kind)
+    environment = os.environ | {"PATH": search_path(), "GRPC_ENABLE_FORK_SUPPORT": "0"}
+    if kind == "embedded":
+        progress("translating the P4 program")
+        programs.translate(fabric)
+        environment["MRCLAB_CACHE"] = str(cache_folder())
+    # A lab that ends with its owner gets a name of its own, so that it collides with none.
+    folder = LabFolder(name if name is not None or detach else f"own-{secrets.token_hex(3)}")
+    program = read_program(fabric.program)
+
+    lock = folder.claim()
+    lifeline, far_end = socket.socketpair()
+    try:
+        try:
+            _start_first_process(folder, lock, far_end, environment)
+        finally:
+            os.close(lock)
+            far_end.close()
+        order = Order(Plan(fabric, kind, seed, time.monotonic(), time.time()), program)
+        _follow_start(folder, lifeline, order, progress)
+        backend = LiveBackend(folder, None if detach else lifeline)
+        if detach:
+            lifeline.sendall(b"released")
+            lifeline.close()
+        return backend
+    except BaseException:
+        end_lab(folder, gently=False)
+        lifeline.close()
+        raise
+
+
+def _start_first_process(
+    folder: LabFolder, lock: int, lifeline: socket.socket, environment: dict[str, str]
+) -> None:
+    module, descriptors = "mrclab.lab.live.first_process", (lock, lifeline.fileno())
+    with folder.log().open("ab") as log:
+        # In the lab's folder, no file of the user's can be taken for a module.
+        subprocess.run(
+            [sys.executable, "-m", module, str(folder.path), *map(str, descriptors)],
+            stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=folder.path, env=environment,
+            pass_fds=descriptors, start_new_session=True, umask=0o022,
+        )  # fmt: skip
+
+
+def _follow_start(
+    folder: LabFolder, lifeline: socket.socket, order: Order, progress: Callable[[str], None]
+) -> None:
+    buffer = bytearray()
+    try:
+        lifeline.sendall(rpc.encode(order))
+        while (message := rpc.read_message(lifeline, buffer))[0] == "progress":
+            progress(message[1])
+    except ConnectionError:
+        machine.namespaces().insist()
+        cause = folder.log_tail(lines=1) or "its first process was killed, or the disk is full"
+        raise MachineCannot(f"the lab died as it started: {cause}; see `mrclab doctor`") from None
+    if message[0] == "error":
+        raise message[1]

@@ -1,0 +1,188 @@
+"""What a live lab needs from this machine, and how to get what is missing."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from mrclab.lab.live import tc
+from mrclab.lab.live.namespaces import search_path
+from mrclab.topo.errors import BadInput, MachineCannot
+from mrclab.topo.fabric import Fabric
+from mrclab.topo.frames import TRIM_SIZE
+from mrclab.topo.sizing import Sizing
+from mrclab.topo.units import format_size
+
+BMV2 = "simple_switch_grpc"
+MOST_HOSTS, MOST_SWITCHES, MOST_PORTS = 256, 1024, 510
+
+_MIB = 1 << 20
+_HOST_MEMORY, _LINK_MEMORY = 24 * _MIB, _MIB // 4
+_BMV2_MEMORY, _BMV2_PORT_MEMORY, _EMBEDDED_MEMORY = 16 * _MIB, 2 * _MIB, _MIB
+_P4LANG = "sudo ./provision in a checkout, which installs p4lang's packages on Ubuntu 22.04 x86-64"
+
+
+@dataclass(frozen=True)
+class Need:
+    name: str
+    purpose: str
+    required: bool
+    found: str | None
+    """Where it is or how it works, or None if it is missing."""
+    remedy: str
+
+    def insist(self) -> None:
+        if self.found is None:
+            raise MachineCannot(
+                f"{self.name} is missing, and is needed {self.purpose}; {self.remedy}"
+            )
+
+
+_TOOLS = {
+    "ip": ("to make links", True, "iproute2"),
+    "tc": ("for link rates and faults", True, "iproute2"),
+    "mnexec": ("by Mininet", True, "mininet"),
+    "ifconfig": ("by Mininet", True, "net-tools"),
+    "cc": ("for the embedded switch and --sim", True, "gcc libc6-dev"),
+    BMV2: ("for --switch bmv2", False, None),
+    "p4c-bm2-ss": ("to compile changed P4", False, None),
+    "tshark": ("to read captures in a terminal", False, "tshark"),
+    "wireshark": ("for capture --wireshark", False, "wireshark"),
+}
+
+
+def tool(name: str) -> Need:
+    purpose, required, package = _TOOLS[name]
+    remedy = f"run: sudo apt-get install {package}" if package else f"run: {_P4LANG}"
+    return Need(name, purpose, required, shutil.which(name, path=search_path()), remedy)
+
+
+def _in_scratch_namespaces(script: str) -> str | None:
+    """Run shell commands as a lab would. Returns why they failed, if they did."""
+    setup = (
+        "import os, sys; from mrclab.lab.live import namespaces as n\n"
+        "n.become_root_of_own_namespaces(n.NETWORK | n.PID | n.MOUNT)\n"
+        "if os.fork(): sys.exit(os.wait()[1] != 0)\n"
+        "n.mount_own_views(); os.execlp('sh', 'sh', '-ec', sys.argv[1])"
+    )
+    run = subprocess.run(
+        [sys.executable, "-c", setup, script],
+        capture_output=True, text=True, cwd="/", env=os.environ | {"PATH": search_path()},
+    )  # fmt: skip
+    return (run.stderr.strip().splitlines() or ["failed"])[-1] if run.returncode else None
+
+
+def namespace_remedy() -> str:
+    if os.geteuid() == 0:
+        return "in a container, run it with --privileged; or use --sim"
+    knobs = {
+        "kernel.apparmor_restrict_unprivileged_userns": ("1", 0),
+        "kernel.unprivileged_userns_clone": ("0", 1),
+        "user.max_user_namespaces": ("0", 10_000),
+    }
+    for knob, (forbidding, allowing) in knobs.items():
+        setting = Path("/proc/sys", *knob.split("."))
+        if setting.exists() and setting.read_text().strip() == forbidding:
+            return f"use sudo, or allow user namespaces: sudo sysctl {knob}={allowing}"
+    return "use sudo, or --sim"
+
+
+def namespaces() -> Need:
+    works = _in_scratch_namespaces("true") is None
+    how = "as root" if os.geteuid() == 0 else "in a user namespace"
+    return Need(
+        "the right to make namespaces", "for live labs", True, how if works else None,
+        namespace_remedy(),
+    )  # fmt: skip
+
+
+def survey() -> list[Need]:
+    needs = [tool(name) for name in _TOOLS]
+    needs.append(rights := namespaces())
+    if rights.found and tool("tc").found:
+        shaping = [*tc.shape("a", 1e6, 1500), *tc.lose("a", 0.5)]
+        link = "; ".join(["ip link add a type veth peer b", *(f"tc {line}" for line in shaping)])
+        features = {
+            "veth, HTB and BPF filters": (
+                link,
+                True,
+                "for links",
+                "veth sch_htb sch_ingress cls_bpf",
+            ),
+            "TUN": ("ip tuntap add t mode tun", False, "for mrc0", "tun"),
+        }
+        for name, (script, required, purpose, modules) in features.items():
+            found = None if _in_scratch_namespaces(script) else "in the kernel"
+            needs.append(Need(name, purpose, required, found, f"run: sudo modprobe -a {modules}"))
+    return needs
+
+
+def choose_switch(wanted: str) -> str:
+    kind = wanted.lower()
+    if kind not in ("auto", "bmv2", "embedded"):
+        raise BadInput(f"{wanted!r} is no kind of switch; choose from auto, bmv2, embedded")
+    return ("bmv2" if tool(BMV2).found else "embedded") if kind == "auto" else kind
+
+
+def check_fit(fabric: Fabric, kind: str) -> None:
+    """Refuse, before anything starts, a lab that this machine cannot run."""
+    _check_size(fabric, kind)
+    for name in ("ip", "tc", "mnexec", "ifconfig", BMV2 if kind == "bmv2" else "cc"):
+        tool(name).insist()
+    _check_queues(fabric, kind)
+
+
+def _check_size(fabric: Fabric, kind: str) -> None:
+    ports = max(fabric.leaves, fabric.hosts_per_leaf + fabric.spines)
+    for count, most, what in (
+        (fabric.host_count, MOST_HOSTS, "hosts"),
+        (fabric.switch_count, MOST_SWITCHES, "switches"),
+        (ports, MOST_PORTS, "ports on a switch"),
+    ):
+        if count > most:
+            raise MachineCannot(
+                f"{count:,} {what} are too many for a live lab, whose limit is {most:,}; "
+                "simulate it with `mrclab drill NAME --sim --fabric FABRIC`"
+            )
+    links = fabric.planes * fabric.leaves * (fabric.hosts_per_leaf + fabric.spines)
+    needed = fabric.host_count * _HOST_MEMORY + links * _LINK_MEMORY
+    if kind == "bmv2":
+        needed += fabric.switch_count * _BMV2_MEMORY + 2 * links * _BMV2_PORT_MEMORY
+    else:
+        needed += fabric.switch_count * _EMBEDDED_MEMORY
+    if needed > (available := _available_memory()):
+        lighter = "--switch embedded, " if kind == "bmv2" else ""
+        raise MachineCannot(
+            f"this lab needs about {format_size(needed)} of memory, and {format_size(available)} "
+            f"is free; use {lighter}a smaller fabric, or --sim in a drill"
+        )
+
+
+def _available_memory() -> int:
+    fields = dict(line.split(":") for line in Path("/proc/meminfo").read_text().splitlines())
+    return int(fields["MemAvailable"].split()[0]) * 1024
+
+
+def _buffer_cost(frame: int) -> int:
+    """What a queued frame counts for against its socket's buffer."""
+    overhead = 576
+    return overhead + (256 if frame <= 192 else frame + 512 if frame <= 3584 else frame + 3500)
+
+
+def _check_queues(fabric: Fabric, kind: str) -> None:
+    """A port's backlog waits in its socket's buffer. If that fills, BMv2 stalls on every port."""
+    sizing = Sizing.of(fabric)
+    limit = "wmem_default" if kind == "bmv2" else "wmem_max"
+    setting = Path("/proc/sys/net/core", limit)
+    room = int(setting.read_text()) if setting.exists() else 212_992
+    if kind == "embedded":
+        room = 2 * max(room, 4 * _MIB if os.geteuid() == 0 else 0)
+    control = sizing.control_bytes // TRIM_SIZE * _buffer_cost(TRIM_SIZE)
+    if sizing.queue_frames * _buffer_cost(sizing.largest_frame) + control > room:
+        raise BadInput(
+            f"a queue of {sizing.queue_frames} frames and {format_size(sizing.control_bytes)} for "
+            f"control does not fit a socket of the {kind} switch; lower queue.frames or "
+            f"queue.control, raise the sysctl net.core.{limit}, or use --sim in a drill"
+        )

@@ -1,0 +1,147 @@
+"""The lab's kernel network: Mininet's hosts, the veth pairs, their rates and their faults."""
+
+import array
+import fcntl
+import os
+import socket
+import struct
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from mrclab.host_agent.linux import TUNNEL_DEVICE
+from mrclab.host_agent.tunnel import TUNNEL_MTU
+from mrclab.lab.faults import Direction
+from mrclab.lab.live import tc
+from mrclab.lab.live.mininet_parts import FabricNet
+from mrclab.lab.live.namespaces import in_network
+from mrclab.topo import names
+from mrclab.topo.errors import MachineCannot
+from mrclab.topo.fabric import Fabric
+from mrclab.topo.frames import ETHERNET_HEADER
+from mrclab.topo.names import Link, Node
+from mrclab.topo.sizing import Sizing
+
+_SIOCETHTOOL = 0x8946
+# Checksums both ways, scatter-gather, TSO, GSO and GRO. With them BMv2's ring holds 32 frames.
+_OFFLOAD_SETTERS = (0x15, 0x17, 0x19, 0x1F, 0x24, 0x2C)
+_IPV6_SETTINGS = Path("/proc/sys/net/ipv6/conf")
+
+
+class Network:
+    def __init__(self, fabric: Fabric) -> None:
+        self._fabric = fabric
+        self._largest_frame = Sizing.of(fabric).largest_frame
+        self._net = FabricNet(fabric)
+        self.namespaces = {
+            host: os.open(f"/proc/{self._net[str(host)].pid}/ns/net", os.O_RDONLY)
+            for host in fabric.hosts()
+        }
+        """Switches have none: as in any Mininet, they share the lab's own."""
+        self.warnings: list[str] = []
+        self._links = {names.interface(link.upper, link.lower): link for link in fabric.links()}
+
+    def wire(self) -> None:
+        switch_ports = [name for switch in self._net.switches for name in switch.intfNames()]
+        for namespace in None, *self.namespaces.values():
+            with in_network(namespace):
+                _set_ipv6("default", enabled=False)  # or the kernel would chatter on every port
+        self._batch(None, "ip", map(self._veth, self._net.links))
+        self._prepare(None, switch_ports)
+        for host in self.namespaces:
+            self._prepare(host, self._net[str(host)].intfNames())
+            self._add_tunnel(host)
+
+    def _veth(self, link: Any) -> str:
+        ends = [
+            f"name {end.name} address {end.mac} mtu {self._largest_frame - ETHERNET_HEADER} "
+            "numtxqueues 1 numrxqueues 1"
+            + (f" netns {end.node.pid}" if end.node.inNamespace else "")
+            for end in (link.intf2, link.intf1)
+        ]
+        return f"link add {ends[0]} type veth peer {ends[1]}"
+
+    def _prepare(self, host: Node | None, ports: list[str]) -> None:
+        with in_network(self._namespace(host)), socket.socket(socket.AF_UNIX) as handle:
+            for port in ports:
+                _disable_offloads(handle, port)
+        rates = {port: self._fabric.rate(*self._fabric.link(port)) for port in ports}
+        shapes = [
+            line for port in ports for line in tc.shape(port, rates[port], self._largest_frame)
+        ]
+        self._batch(host, "tc", shapes)
+        self._batch(host, "ip", [f"link set {port} up" for port in ("lo", *ports)])
+
+    def _add_tunnel(self, host: Node) -> None:
+        try:
+            self._batch(host, "ip", [f"tuntap add {TUNNEL_DEVICE} mode tun"])
+        except MachineCannot:
+            self.warnings = ["hosts have no mrc0, as /dev/net/tun cannot be used; `modprobe tun`"]
+            return
+        commands = [
+            f"link set {TUNNEL_DEVICE} mtu {TUNNEL_MTU} up",
+            f"address add {names.host_ipv4(host.number)}/8 dev {TUNNEL_DEVICE}",
+        ]
+        with in_network(self._namespace(host)):
+            if _set_ipv6(TUNNEL_DEVICE, enabled=True):
+                address = names.address_text(names.host_address(host.number))
+                commands.append(f"address add {address}/64 dev {TUNNEL_DEVICE} nodad")
+        self._batch(host, "ip", commands)
+
+    def _namespace(self, node: Node | None) -> int | None:
+        return self.namespaces.get(node) if node else None
+
+    def deleted_links(self) -> set[Link]:
+        """Those whose veth pair somebody has removed by hand."""
+        present = {name for _, name in socket.if_nameindex()}
+        return {link for name, link in self._links.items() if name not in present}
+
+    def set_links(self, losses: Mapping[Direction, float], carriers: Mapping[Link, bool]) -> None:
+        deleted = self.deleted_links()
+        filters: dict[Node | None, list[str]] = defaultdict(list)
+        for (sender, receiver), loss in losses.items():
+            if names.link(sender, receiver) not in deleted:
+                interface = names.interface(sender, receiver)
+                filters[sender if sender.is_host else None] += tc.lose(interface, loss)
+        # A port goes down before its filter goes on, and comes up after it has come off.
+        self._set_ports([link for link in carriers.keys() - deleted if not carriers[link]], "down")
+        for node, commands in filters.items():
+            self._batch(node, "tc", commands)
+        self._set_ports([link for link in carriers.keys() - deleted if carriers[link]], "up")
+
+    def _set_ports(self, links: list[Link], state: str) -> None:
+        for link in links:
+            self._batch(link.lower, "ip", [f"link set {link} {state}"])
+
+    def _batch(self, node: Node | None, tool: str, commands: Iterable[str]) -> None:
+        script = "".join(f"{command}\n" for command in commands)
+        with in_network(self._namespace(node)):
+            run = subprocess.run(
+                [tool, "-force", "-batch", "-"], input=script, capture_output=True, text=True
+            )
+        # A filter that the user has already removed by hand is as good as removed.
+        if run.returncode and not all(
+            line.startswith("filter del") for line in script.splitlines()
+        ):
+            raise MachineCannot(
+                f"{tool} failed: {run.stderr.strip().splitlines()[0]}; "
+                "`mrclab doctor` checks for the kernel modules that a lab needs"
+            )
+
+
+def _set_ipv6(interface: str, enabled: bool) -> bool:
+    """False on a kernel without IPv6, which the fabric does not need."""
+    with suppress(FileNotFoundError):
+        (_IPV6_SETTINGS / interface / "disable_ipv6").write_text("0" if enabled else "1")
+        return True
+    return False
+
+
+def _disable_offloads(handle: socket.socket, interface: str) -> None:
+    for setter in _OFFLOAD_SETTERS:
+        value = array.array("I", (setter, 0))
+        request = struct.pack("16sP16x", interface.encode(), value.buffer_info()[0])
+        fcntl.ioctl(handle, _SIOCETHTOOL, request)

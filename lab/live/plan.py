@@ -1,0 +1,24 @@
+"""What a live lab is started with, and what its supervisor tells clients about it."""
+
+from dataclasses import dataclass
+
+from mrclab.p4.program import CompiledProgram
+from mrclab.topo.fabric import Fabric
+
+
+@dataclass(frozen=True)
+class Plan:
+    fabric: Fabric
+    kind: str
+    seed: int
+    epoch: float
+    """The monotonic clock's reading at the lab's time zero."""
+    wall_clock_start: float
+
+
+@dataclass(frozen=True)
+class Order:
+    """The program goes along, so that editing its folder does not change what a reboot installs."""
+
+    plan: Plan
+    program: CompiledProgram

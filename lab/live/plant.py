@@ -1,0 +1,86 @@
+"""The real links, switches and agents that a live lab's operator acts on."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from mrclab.controller.client import SwitchClient
+from mrclab.controller.entries import (
+    DROP_REASONS,
+    MICROSECOND,
+    PORT_COUNTERS,
+    Boot,
+    switch_entries,
+)
+from mrclab.controller.readings import CountedEntry, CounterCells
+from mrclab.lab.faults import Direction
+from mrclab.lab.live.agents import Agents
+from mrclab.lab.live.folder import LabFolder
+from mrclab.lab.live.network import Network
+from mrclab.lab.live.plan import Order
+from mrclab.lab.live.switches import Bmv2Switches, EmbeddedSwitches, Switches
+from mrclab.topo import names
+from mrclab.topo.errors import MrclabError
+from mrclab.topo.names import Link, Node
+
+
+class LivePlant:
+    def __init__(self, folder: LabFolder, order: Order) -> None:
+        self._folder = folder
+        self._plan, self._program = order.plan, order.program
+        self._fabric = order.plan.fabric
+        is_bmv2 = order.plan.kind == "bmv2"
+        self.switches: Switches = Bmv2Switches(folder) if is_bmv2 else EmbeddedSwitches(folder)
+        self.network = Network(self._fabric)
+        self.agents = Agents(folder, order.plan, self.network.namespaces)
+        self.deleted_links: set[Link] = set()
+
+    def now(self) -> float:
+        return time.monotonic() - self._plan.epoch
+
+    def set_links(self, losses: Mapping[Direction, float], carriers: Mapping[Link, bool]) -> None:
+        self.network.set_links(losses, carriers)
+
+    def _ports(self, switch: Node) -> dict[int, str]:
+        return {
+            self._fabric.port(switch, neighbour): names.interface(switch, neighbour)
+            for neighbour in self._fabric.neighbours(switch)
+            if names.link(switch, neighbour) not in self.deleted_links
+        }
+
+    def _client(self, switch: Node) -> SwitchClient:
+        address = f"unix:{self._folder.socket(switch)}"
+        return SwitchClient(str(switch), address, self._fabric.device_id(switch), self._program)
+
+    def power_on(self, switch: Node) -> None:
+        self.switches.start(switch, self._fabric.device_id(switch), self._ports(switch))
+
+    def install(self, switch: Node) -> None:
+        with self._client(switch) as client:
+            client.install(switch_entries(Boot(self._fabric, switch, MICROSECOND)))
+
+    def power_off(self, switch: Node) -> None:
+        self.switches.stop(switch)
+
+    def read_counters(self, switch: Node) -> CounterCells:
+        ports = [self._fabric.port(switch, other) for other in self._fabric.neighbours(switch)]
+        wanted = dict.fromkeys(PORT_COUNTERS, ports) | {"dropped": list(range(len(DROP_REASONS)))}
+        with self._client(switch) as client:
+            return client.read_counters(wanted)
+
+    def read_entries(self, switch: Node) -> list[CountedEntry]:
+        with self._client(switch) as client:
+            return client.read_entries()
+
+    def set_denylist(self, places: list[Node | Link]) -> None:
+        for host in self.agents.alive():
+            with self.agents.control(host) as control:
+                control.set_denylist(places)
+
+    def in_background(self, work: Callable[[], None]) -> None:
+        def run() -> None:
+            with suppress(MrclabError):  # the operator has put it on the timeline
+                work()
+
+        threading.Thread(target=run, daemon=True).start()

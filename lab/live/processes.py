@@ -1,0 +1,41 @@
+"""Starting a lab's processes, and saying how they ended."""
+
+import signal
+import socket
+import subprocess
+import time
+from typing import Any
+
+from mrclab.lab.live.folder import LabFolder
+from mrclab.topo.errors import MachineCannot
+
+START_TIMEOUT = 60.0
+
+
+def spawn(
+    folder: LabFolder, owner: object, command: list[str], **options: Any
+) -> "subprocess.Popen[bytes]":
+    """Start a process whose output goes to its owner's log."""
+    folder.socket(owner).unlink(missing_ok=True)
+    with folder.log(owner).open("ab") as log:
+        options = {"stdin": subprocess.DEVNULL} | options
+        return subprocess.Popen(command, stdout=log, stderr=log, **options)
+
+
+def wait_until_listening(
+    folder: LabFolder, owner: object, process: "subprocess.Popen[bytes]"
+) -> None:
+    give_up = time.monotonic() + START_TIMEOUT
+    while process.poll() is None and time.monotonic() < give_up:
+        with socket.socket(socket.AF_UNIX) as probe:
+            if probe.connect_ex(str(folder.socket(owner))) == 0:
+                return
+        time.sleep(0.01)
+    how = "it never answered" if process.returncode is None else how_it_ended(process.returncode)
+    raise MachineCannot(f"{owner} did not start: {how}. Its log ends: {folder.log_tail(owner)}")
+
+
+def how_it_ended(status: int) -> str:
+    if status < 0:
+        return f"its process was killed ({signal.strsignal(-status)})"
+    return f"its process exited with status {status}"

@@ -1,0 +1,107 @@
+"""The processes of the two kinds of live switch."""
+
+import functools
+import subprocess
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Protocol
+
+from mrclab.lab.live import processes
+from mrclab.lab.live.folder import LabFolder
+from mrclab.lab.live.machine import BMV2
+from mrclab.softswitch import SwitchError
+from mrclab.softswitch.process import SwitchProcess
+from mrclab.topo.errors import MachineCannot
+from mrclab.topo.names import Node
+
+EMBEDDED_LOG = "switches"
+_FIRST_THRIFT_PORT = 20_000
+
+
+class Switches(Protocol):
+    def start(self, switch: Node, device_id: int, ports: Mapping[int, str]) -> None:
+        """Return once its P4Runtime socket listens."""
+
+    def stop(self, switch: Node) -> None: ...
+
+    def crashed(self) -> dict[Node, str]:
+        """The switches that have died unasked, and how."""
+
+    def close(self) -> None: ...
+
+
+@functools.cache
+def _bmv2_options() -> str:
+    """Builds differ: p4lang's packages add Thrift and nanomsg, each with a fixed address."""
+    return subprocess.run([BMV2, "--help"], capture_output=True, text=True).stdout
+
+
+class Bmv2Switches:
+    def __init__(self, folder: LabFolder) -> None:
+        self._folder = folder
+        self._running: dict[Node, subprocess.Popen[bytes]] = {}
+        self._numbers: dict[Node, int] = {}
+        self._lock = threading.Lock()
+
+    def start(self, switch: Node, device_id: int, ports: Mapping[int, str]) -> None:
+        command = [BMV2, "--no-p4", "--device-id", str(device_id), "--log-console", "-L", "warn"]
+        for number, interface in ports.items():
+            command += ["-i", f"{number}@{interface}"]
+        with self._lock:
+            number = self._numbers.setdefault(switch, len(self._numbers))
+            if "--thrift-port" in _bmv2_options():
+                command += ["--thrift-port", str(_FIRST_THRIFT_PORT + number)]
+            if "--notifications-addr" in _bmv2_options():
+                command += ["--notifications-addr", f"ipc://{self._folder.path}/{switch}.ipc"]
+        command += ["--", "--grpc-server-addr", f"unix:{self._folder.socket(switch)}"]
+        process = self._running[switch] = processes.spawn(self._folder, switch, command)
+        processes.wait_until_listening(self._folder, switch, process)
+
+    def stop(self, switch: Node) -> None:
+        if process := self._running.pop(switch, None):
+            process.kill()
+            process.wait()
+        self._folder.socket(switch).unlink(missing_ok=True)
+
+    def crashed(self) -> dict[Node, str]:
+        ended = {node: process.poll() for node, process in list(self._running.items())}
+        return {n: processes.how_it_ended(code) for n, code in ended.items() if code is not None}
+
+    def close(self) -> None:
+        """They die with the lab's first process, all at once."""
+
+
+class EmbeddedSwitches:
+    """All in one process, which is replaced if it dies."""
+
+    def __init__(self, folder: LabFolder) -> None:
+        self._folder = folder
+        self._process = SwitchProcess(folder.log(EMBEDDED_LOG))
+        self._running: dict[Node, SwitchProcess] = {}
+        self._lock = threading.Lock()
+
+    def start(self, switch: Node, device_id: int, ports: Mapping[int, str]) -> None:
+        with self._lock:
+            if self._process.exit_status() is not None:
+                self._process.close()
+                self._process = SwitchProcess(self._folder.log(EMBEDDED_LOG))
+            process = self._running[switch] = self._process
+        self._folder.socket(switch).unlink(missing_ok=True)
+        try:
+            process.start(str(switch), device_id, self._folder.socket(switch), ports)
+        except SwitchError as error:
+            raise MachineCannot(f"{switch} did not start: {error}") from None
+
+    def stop(self, switch: Node) -> None:
+        if process := self._running.pop(switch, None):
+            with suppress(SwitchError):  # the process has died, and the switch with it
+                process.stop(str(switch))
+
+    def crashed(self) -> dict[Node, str]:
+        ended = {node: process.exit_status() for node, process in list(self._running.items())}
+        return {n: processes.how_it_ended(code) for n, code in ended.items() if code is not None}
+
+    def close(self) -> None:
+        """Its own exit closes the sockets in parallel; being killed takes 15 ms for each."""
+        self._process.close()

@@ -1,0 +1,114 @@
+"""Captures frames inside a live lab, and hands them out in time order.
+
+The recorder is a process of its own, since only a process that has entered the lab can open its
+interfaces. It keeps what it reads until it is asked, so a slow client costs memory, up to a
+limit, before it costs frames.
+"""
+
+import select
+import socket
+import struct
+import subprocess
+import time
+from bisect import bisect_right
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from operator import attrgetter
+
+from mrclab.host_agent import linux, rpc
+from mrclab.lab.backend import TappedFrame
+from mrclab.topo import names
+from mrclab.topo.errors import Failed
+from mrclab.topo.names import Link
+
+_SO_TIMESTAMPNS, _SOL_PACKET, _PACKET_STATISTICS = 35, 263, 6
+_TIMESTAMP = struct.Struct("ll")
+_HOLD_BACK = 0.05  # for a frame that was stamped earlier to reach its own socket
+_MOST_KEPT_FRAMES = 40_000
+_TIME = attrgetter("time")
+
+
+class LiveTap:
+    def __init__(self, command: list[str], links: list[Link], epoch: float) -> None:
+        self._connection, far_end = socket.socketpair()
+        self._buffer = bytearray()
+        self.missed: dict[Link, int] = {}
+        with far_end:
+            # In a session of its own, so that Ctrl-C leaves us the chance to collect the rest.
+            self._recorder = subprocess.Popen(command, stdin=far_end, start_new_session=True)
+        self._ask((links, epoch))
+
+    def _ask(self, request: object) -> list[TappedFrame]:
+        try:
+            self._connection.sendall(rpc.encode(request))
+            frames: list[TappedFrame]
+            frames, self.missed = rpc.read_message(self._connection, self._buffer)
+        except OSError:
+            raise Failed("the capture has stopped; see whether the lab is still up") from None
+        return frames
+
+    def read(self, last: bool = False) -> list[TappedFrame]:
+        return self._ask(last)
+
+    def close(self) -> None:
+        self._connection.close()
+        self._recorder.wait()
+
+
+class _Recorder:
+    def __init__(self, links: list[Link], epoch: float) -> None:
+        self._epoch = epoch
+        self.ports: dict[int, tuple[Link, socket.socket]] = {}
+        self.missed = dict.fromkeys(links, 0)
+        self._frames: list[TappedFrame] = []
+        for link in links:
+            with suppress(OSError):  # a link that was deleted by hand has no frames
+                interface = names.interface(link.upper, link.lower)
+                port = linux.packet_socket(interface, linux.ETH_P_ALL)
+                port.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+                self.ports[port.fileno()] = link, port
+
+    def drain(self, descriptor: int) -> None:
+        link, port = self.ports[descriptor]
+        zero = time.time() - (time.monotonic() - self._epoch)
+        with suppress(OSError):
+            while True:
+                frame, extras, _, address = port.recvmsg(65536, 64)
+                seconds, nanoseconds = _TIMESTAMP.unpack(extras[0][2])
+                upwards = address[2] != socket.PACKET_OUTGOING
+                if len(self._frames) < _MOST_KEPT_FRAMES:
+                    at = seconds - zero + nanoseconds / 1e9
+                    self._frames.append(TappedFrame(at, link, upwards, frame))
+                else:
+                    self.missed[link] += 1
+
+    def take(self, last: bool) -> list[TappedFrame]:
+        until = time.monotonic() - self._epoch - (0 if last else _HOLD_BACK)
+        for descriptor, (link, port) in self.ports.items():
+            self.drain(descriptor)
+            counts = port.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8)
+            self.missed[link] += struct.unpack("II", counts)[1]
+        self._frames.sort(key=_TIME)
+        count = bisect_right(self._frames, until, key=_TIME)
+        taken, self._frames = self._frames[:count], self._frames[count:]
+        return taken
+
+
+def main() -> None:
+    client, buffer = socket.socket(fileno=0), bytearray()
+    recorder = _Recorder(*rpc.read_message(client, buffer))
+    poller = select.epoll()
+    for descriptor in (0, *recorder.ports):
+        poller.register(descriptor, select.EPOLLIN)
+    with suppress(ConnectionError):
+        client.sendall(rpc.encode(([], recorder.missed)))
+        while True:
+            for descriptor, _ in poller.poll():
+                if descriptor:
+                    recorder.drain(descriptor)
+                else:
+                    frames = recorder.take(rpc.read_message(client, buffer))
+                    client.sendall(rpc.encode((frames, recorder.missed)))
+            time.sleep(0.002)  # a batch costs far less than waking for each frame
+    with ThreadPoolExecutor(64) as pool:  # each close takes 15 ms
+        pool.map(socket.socket.close, [port for _, port in recorder.ports.values()])

@@ -1,0 +1,105 @@
+"""Looks after the lab itself: restarts processes that die, and notices what it cannot mend."""
+
+import os
+import time
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from contextlib import suppress
+
+from mrclab.host_agent.control import HostStats
+from mrclab.lab import overload
+from mrclab.lab.live.folder import LabFolder
+from mrclab.lab.live.plant import LivePlant
+from mrclab.lab.operator import Operator
+from mrclab.topo.errors import MrclabError
+from mrclab.topo.fabric import Fabric
+from mrclab.topo.names import Node
+
+PATROL_INTERVAL = 0.25
+MOST_LOG_BYTES = 1 << 20
+_MOST_RESTARTS, _RESTART_PERIOD = 3, 30.0
+_REVIEW_INTERVAL = 2.0
+
+
+class Watchdog:
+    def __init__(
+        self, folder: LabFolder, fabric: Fabric, plant: LivePlant, operator: Operator
+    ) -> None:
+        self._folder = folder
+        self._fabric = fabric
+        self._plant = plant
+        self._operator = operator
+        self._restarts: dict[Node, deque[float]] = defaultdict(lambda: deque(maxlen=_MOST_RESTARTS))
+        self._stats: Mapping[int, HostStats] = {}
+        self._overload = ""
+        self._reviewed_at = 0.0
+        self.hosts_down: set[Node] = set()
+
+    def warnings(self) -> list[str]:
+        deleted = [
+            f"the veth pair of {link} has been deleted; `mrclab down` and `up` rebuild it"
+            for link in sorted(self._plant.deleted_links)
+        ]
+        down = [
+            f"the agent of {host} keeps dying; see `mrclab logs {host}`, then `down` and `up`"
+            for host in sorted(self.hosts_down)
+        ]
+        return [*deleted, *down, *self._plant.network.warnings, *filter(None, [self._overload])]
+
+    def patrol(self) -> None:
+        for link in self._plant.network.deleted_links() - self._plant.deleted_links:
+            self._plant.deleted_links = self._plant.deleted_links | {link}
+            self._operator.note(link, "crash", f"the veth pair of {link} has been deleted")
+        for switch, how in self._plant.switches.crashed().items():
+            if self._operator.switch_crashed(switch, how) and self._may_restart(switch):
+                self._operator.start_switch(switch, wait=False)
+        for host, how in self._plant.agents.crashed().items():
+            if host not in self.hosts_down:
+                self._operator.note(host, "crash", f"the agent of {host} crashed: {how}")
+                self.hosts_down = self.hosts_down | {host}
+                with suppress(MrclabError, OSError):
+                    self._restart_agent(host)
+        if time.monotonic() - self._reviewed_at > _REVIEW_INTERVAL:
+            self._reviewed_at = time.monotonic()
+            self._cap_logs()
+            with suppress(MrclabError):
+                self._assess_load()
+
+    def _may_restart(self, node: Node) -> bool:
+        recent, now = self._restarts[node], time.monotonic()
+        allowed = len(recent) < _MOST_RESTARTS or now - recent[0] > _RESTART_PERIOD
+        recent.append(now)
+        return allowed
+
+    def _restart_agent(self, host: Node) -> None:
+        agents = self._plant.agents
+        if not self._may_restart(host):
+            return
+        for other in agents.alive():
+            with agents.control(other) as control:
+                control.forget_peer(host.number)
+        agents.start(host)
+        agents.wait_for(host)
+        with agents.control(host) as control:
+            control.set_denylist(self._operator.denied)
+            if self._fabric.probing.enabled:
+                control.start_probing()
+        self.hosts_down = self.hosts_down - {host}
+        self._operator.note(host, "boot", f"the agent of {host} has been restarted")
+
+    def _assess_load(self) -> None:
+        stats = {}
+        for host in self._plant.agents.alive():
+            with self._plant.agents.control(host) as control:
+                stats[host.number] = control.stats()
+        self._overload = overload.assess(self._fabric, self._stats, stats).warning
+        self._stats = stats
+
+    def _cap_logs(self) -> None:
+        for log in self._folder.path.glob("*.log"):
+            with suppress(OSError):
+                if log.stat().st_size > MOST_LOG_BYTES:
+                    newest = log.read_bytes()[-MOST_LOG_BYTES // 2 :]
+                    os.truncate(log, 0)
+                    with log.open("ab") as stream:
+                        stream.write(newest.partition(b"\n")[2])

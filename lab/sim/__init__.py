@@ -1,0 +1,1 @@
+"""A lab in virtual time: the same agents and the same P4, on an event queue."""

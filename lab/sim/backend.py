@@ -1,0 +1,85 @@
+"""A simulated fabric behind the lab's interface."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import cast
+
+from mrclab.host_agent.control import Control
+from mrclab.lab.backend import Processes, TappedFrame
+from mrclab.lab.operator import Operator
+from mrclab.lab.sim.network import SimNetwork
+from mrclab.lab.sim.wire import Wire
+from mrclab.topo.errors import BadInput, Failed
+from mrclab.topo.fabric import Fabric
+from mrclab.topo.names import Link, Node
+from mrclab.topo.sizing import Sizing
+
+
+class SimTap:
+    def __init__(self, network: SimNetwork, links: list[Link]) -> None:
+        self._network = network
+        self._frames: list[TappedFrame] = []
+        self._hooks: list[tuple[Wire, Callable[[bytes], None]]] = []
+        self.missed: dict[Link, int] = {}
+        for link in links:
+            for upwards, ends in (True, link), (False, link[::-1]):
+                wire, hook = network.wire(*ends), partial(self._record, link, upwards)
+                wire.taps += (hook,)
+                self._hooks.append((wire, hook))
+
+    def _record(self, link: Link, upwards: bool, frame: bytes) -> None:
+        self._frames.append(TappedFrame(self._network.now(), link, upwards, frame))
+
+    def read(self, last: bool = False) -> list[TappedFrame]:
+        frames, self._frames = self._frames, []
+        return frames
+
+    def close(self) -> None:
+        for wire, hook in self._hooks:
+            wire.taps = tuple(other for other in wire.taps if other is not hook)
+
+
+class SimBackend:
+    kind = "sim"
+    wall_clock_start = 0.0
+
+    def __init__(self, fabric: Fabric, seed: int, name: str = "sim") -> None:
+        self.name = name
+        self.fabric = fabric
+        self.seed = seed
+        self.network = SimNetwork(fabric, seed)
+        self.operator = Operator(fabric, self.network)
+        self._step = Sizing.of(fabric).base_rtt
+        for switch in fabric.switches():
+            self.operator.boot(switch)
+
+    def now(self) -> float:
+        return self.network.clock.now
+
+    def advance(self, limit: float) -> None:
+        clock = self.network.clock
+        until = min(limit, max(clock.now + self._step, clock.next_event))
+        if until == math.inf:
+            raise Failed("nothing is left to happen in the simulation, so the wait would never end")
+        clock.run_until(until)
+
+    def control(self, host: int) -> Control:
+        return cast(Control, self.network.host(host))
+
+    def hosts_in_use(self) -> Iterable[int]:
+        return sorted(self.network.hosts)
+
+    def processes(self) -> Processes:
+        return Processes()
+
+    def tap(self, links: list[Link]) -> SimTap:
+        return SimTap(self.network, links)
+
+    def command(self, node: Node, arguments: list[str]) -> list[str]:
+        raise BadInput("a simulated host cannot run programs; use a live lab")
+
+    def close(self) -> None:
+        """There is nothing but memory to free."""
+
+    shut_down = close

@@ -1,0 +1,116 @@
+"""The simulated fabric. Only the hosts, switches and wires that traffic touches are built."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from random import Random
+
+from mrclab.controller.entries import PORT_COUNTERS
+from mrclab.controller.readings import CountedEntry, CounterCells
+from mrclab.host_agent.agent import Agent
+from mrclab.lab import programs
+from mrclab.lab.faults import Direction
+from mrclab.lab.sim.clock import Clock
+from mrclab.lab.sim.nodes import SimHost, SimSwitch
+from mrclab.lab.sim.wire import Wire
+from mrclab.topo import names
+from mrclab.topo.errors import BadInput
+from mrclab.topo.fabric import Fabric
+from mrclab.topo.names import Link, Node
+
+MOST_HOSTS_IN_USE = 4096
+
+
+class SimNetwork:
+    """The `Plant` of a simulated lab."""
+
+    def __init__(self, fabric: Fabric, seed: int) -> None:
+        self._fabric = fabric
+        self._seed = seed
+        self._program = programs.translate(fabric)
+        self._rng = Random(f"{seed}/links")
+        self.clock = Clock()
+        self.hosts: dict[int, SimHost] = {}
+        self._switches: dict[Node, SimSwitch] = {}
+        self._wires: dict[Direction, Wire] = {}
+        self._losses: dict[Direction, float] = {}
+        self._no_carrier: set[Link] = set()
+        self._programmed: set[Node] = set()
+        self._denied: list[Node | Link] = []
+        self.frame_hops = 0
+
+    def host(self, number: int) -> SimHost:
+        if number not in self.hosts:
+            if len(self.hosts) >= MOST_HOSTS_IN_USE:
+                raise BadInput(
+                    f"at most {MOST_HOSTS_IN_USE} simulated hosts can be in use; use fewer"
+                )
+            node, agent = names.host(number), Agent(self._fabric, number, self._seed)
+            agent.transport.set_denylist(self._denied)
+            for plane, port in agent.context.ports.items():
+                port.up = Link(node, self._fabric.leaf_of(number, plane)) not in self._no_carrier
+            self.hosts[number] = SimHost(self.clock, agent, partial(self.wire, node))
+        return self.hosts[number]
+
+    def _switch(self, node: Node) -> SimSwitch:
+        switch = self._switches[node] = SimSwitch(
+            self.clock, self._fabric, node, self._program, self._rng.getrandbits(63),
+            partial(self.wire, node),
+        )  # fmt: skip
+        return switch
+
+    def wire(self, sender: Node, receiver: Node) -> Wire:
+        if (sender, receiver) not in self._wires:
+            arrive = self._arrive_at_host if receiver.is_host else self._arrive_at_switch
+            wire = self._wires[sender, receiver] = Wire(
+                self.clock, self._rng, self._fabric.rate(sender, receiver),
+                self._fabric.link_delay, partial(arrive, sender, receiver),
+            )  # fmt: skip
+            wire.loss = self._losses.get((sender, receiver), 0.0)
+        return self._wires[sender, receiver]
+
+    def _arrive_at_host(self, sender: Node, receiver: Node, frame: bytes) -> None:
+        self.host(receiver.number).receive(sender.plane, frame)
+
+    def _arrive_at_switch(self, sender: Node, receiver: Node, frame: bytes) -> None:
+        switch = self._switches.get(receiver)
+        if switch or receiver in self._programmed:
+            self.frame_hops += 1
+            (switch or self._switch(receiver)).receive(sender, frame)
+
+    def now(self) -> float:
+        return self.clock.now
+
+    def set_links(self, losses: Mapping[Direction, float], carriers: Mapping[Link, bool]) -> None:
+        self._losses.update(losses)
+        for direction in losses.keys() & self._wires.keys():
+            self._wires[direction].loss = losses[direction]
+        for link, up in carriers.items():
+            (self._no_carrier.discard if up else self._no_carrier.add)(link)
+            if link.lower.number in self.hosts:
+                self.hosts[link.lower.number].set_port(link.upper.plane, up)
+
+    def power_on(self, switch: Node) -> None:
+        self.power_off(switch)
+
+    def install(self, switch: Node) -> None:
+        self._programmed.add(switch)
+
+    def power_off(self, switch: Node) -> None:
+        self._programmed.discard(switch)
+        self._switches.pop(switch, None)
+
+    def read_counters(self, switch: Node) -> CounterCells:
+        if switch in self._switches:
+            return self._switches[switch].counters()
+        return {name: {} for name in (*PORT_COUNTERS, "dropped")}
+
+    def read_entries(self, switch: Node) -> list[CountedEntry]:
+        return (self._switches.get(switch) or self._switch(switch)).entries()
+
+    def set_denylist(self, places: list[Node | Link]) -> None:
+        self._denied = places
+        for host in self.hosts.values():
+            host.set_denylist(places)
+
+    def in_background(self, work: Callable[[], None]) -> None:
+        work()

@@ -1,0 +1,176 @@
+"""Simulated hosts and switches: thin drivers of the real agent and the translated P4."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from mrclab.controller.entries import (
+    NANOSECOND,
+    PORT_COUNTERS,
+    Boot,
+    Entry,
+    common_entries,
+    port_entries,
+)
+from mrclab.controller.readings import CountedEntry, CounterCells
+from mrclab.host_agent.agent import Agent
+from mrclab.host_agent.control import Control
+from mrclab.lab import programs
+from mrclab.lab.sim.clock import Clock
+from mrclab.lab.sim.wire import Wire
+from mrclab.softswitch import Pipeline, Program
+from mrclab.topo import names, plugins
+from mrclab.topo.errors import BadInput
+from mrclab.topo.fabric import Fabric
+from mrclab.topo.names import Node
+
+WireTo = Callable[[Node], Wire]
+
+USABLE_PORTS = 510
+_EAGER_PORTS = 64
+_NEXT_USID = slice(44, 46)
+
+
+class SimHost:
+    def __init__(self, clock: Clock, agent: Agent, wire_to: WireTo) -> None:
+        self._clock = clock
+        self.agent = agent
+        self._wire_to = wire_to
+        self._wires: dict[int, Wire] = {}
+        self._wake_at = math.inf
+        self._control = Control(agent)
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        """Stands in for the agent's `Control`, as a socket does in a live lab."""
+
+        def call(*arguments: Any) -> Any:
+            self.agent.now = self._clock.now
+            try:
+                return getattr(self._control, method)(*arguments)
+            except Exception as error:
+                raise plugins.blame(error) or error from None
+            finally:
+                self._run()
+
+        return call
+
+    def receive(self, plane: int, frame: bytes) -> None:
+        if self.agent.context.ports[plane].up:
+            self.agent.receive(frame, plane, self._clock.now)
+            self._run()
+
+    def set_port(self, plane: int, up: bool) -> None:
+        self.agent.set_port(plane, up, self._clock.now)
+        self._run()
+
+    def _wake(self, time: float) -> None:
+        if time == self._wake_at:
+            self._wake_at = math.inf
+            self._run()
+
+    def _run(self) -> None:
+        agent, now = self.agent, self._clock.now
+        for plane, frame in agent.transmit(now):
+            if plane not in self._wires:
+                leaf = agent.context.fabric.leaf_of(agent.context.host, plane)
+                self._wires[plane] = self._wire_to(leaf)
+            self._wires[plane].send(frame)
+        deadline = max(agent.deadline, now)
+        if deadline < self._wake_at:
+            self._wake_at = deadline
+            self._clock.at(deadline, self._wake, deadline)
+
+
+class SimSwitch:
+    """One boot of a switch. A large one numbers its ports, and gets their entries, on first use."""
+
+    def __init__(
+        self, clock: Clock, fabric: Fabric, node: Node, program: Program, seed: int, wire_to: WireTo
+    ) -> None:
+        self._clock = clock
+        self._fabric = fabric
+        self._node = node
+        self._boot = Boot(fabric, node, NANOSECOND)
+        self._wire_to = wire_to
+        self._pipeline = Pipeline(program, seed, ticks_per_second=10**9)
+        self._ports: dict[Node, int] = {}
+        self._neighbours: dict[int, Node] = {}
+        self._wires: dict[int, Wire] = {}
+        self._routed: set[bytes] = set()
+        self._tables: dict[str, None] = {}
+        self._insert(common_entries(self._boot))
+        radix = fabric.leaves if node.kind == "spine" else fabric.hosts_per_leaf + fabric.spines
+        self._on_demand = radix > _EAGER_PORTS
+        for neighbour in () if self._on_demand else fabric.neighbours(node):
+            self._route_to(neighbour)
+
+    def _insert(self, entries: list[Entry]) -> None:
+        programs.insert(self._pipeline, entries)
+        self._tables.update(dict.fromkeys(entry.table for entry in entries))
+
+    def _port(self, neighbour: Node) -> int:
+        if neighbour not in self._ports:
+            port = len(self._ports) + 1
+            if port > USABLE_PORTS:
+                raise BadInput(
+                    f"traffic uses more than {USABLE_PORTS} ports of {self._node}, "
+                    "which is all that v1model has; use fewer hosts"
+                )
+            port = port if self._on_demand else self._fabric.port(self._node, neighbour)
+            self._ports[neighbour], self._neighbours[port] = port, neighbour
+        return self._ports[neighbour]
+
+    def _route_to(self, neighbour: Node) -> None:
+        self._insert(port_entries(self._boot, neighbour, self._port(neighbour)))
+
+    def _prepare_for(self, usid: bytes) -> None:
+        """Install the entries that a full table would have had for this uSID, if any."""
+        self._routed.add(usid)
+        fabric, node, value = self._fabric, self._node, int.from_bytes(usid, "big")
+        index = value & names.INDEX_MASK
+        candidates = {
+            "leaf": [
+                (names.host(node.number * fabric.hosts_per_leaf + index), fabric.hosts_per_leaf),
+                (names.spine(node.plane, index), fabric.spines),
+            ],
+            "spine": [(names.leaf(node.plane, index), fabric.leaves)],
+        }
+        for other, count in candidates[node.kind]:
+            if (
+                index < count
+                and fabric.segment(node, other) == value
+                and fabric.is_built(node, other)
+            ):
+                self._route_to(other)
+
+    def receive(self, sender: Node, frame: bytes) -> None:
+        if self._on_demand and frame[_NEXT_USID] not in self._routed:
+            self._prepare_for(frame[_NEXT_USID])
+        arrived_on = self._ports.get(sender) or self._port(sender)
+        for port, sent in self._pipeline.process(frame, arrived_on, int(self._clock.now * 1e9)):
+            if port not in self._wires and port in self._neighbours:
+                self._wires[port] = self._wire_to(self._neighbours[port])
+            if wire := self._wires.get(port):
+                wire.send(sent)
+
+    def counters(self) -> CounterCells:
+        cells = {
+            name: {
+                self._fabric.port(self._node, self._neighbours[port]): packets
+                for port, (packets, _) in self._pipeline.counter(name).items()
+                if port in self._neighbours
+            }
+            for name in PORT_COUNTERS
+        }
+        dropped = {index: count[0] for index, count in self._pipeline.counter("dropped").items()}
+        return cells | {"dropped": dropped}
+
+    def entries(self) -> list[CountedEntry]:
+        return [
+            CountedEntry(
+                Entry(table, held.match, held.action.split(".")[-1], held.params, held.priority),
+                held.packets,
+            )
+            for table in self._tables
+            for held in self._pipeline.entries(table)
+        ]

@@ -1,0 +1,100 @@
+"""One verified RDMA write from a host to another: test data, or a file."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from mrclab.host_agent.channel import Layout
+from mrclab.host_agent.control import Control
+from mrclab.lab.job import Job, JobStatus
+from mrclab.topo.errors import BadInput, Failed
+from mrclab.topo.fabric import Fabric
+
+Progress = Callable[[JobStatus], None]
+
+
+@dataclass(frozen=True)
+class Transfer:
+    bytes: int
+    seconds: float
+    verified: bool
+    retransmits: int
+    trimmed: int
+    paths_retired: int
+    longest_stall: float
+    warning: str = ""
+    """Set if the machine could not keep up, so that `seconds` says more of it than of MRC."""
+
+    @classmethod
+    def of(cls, status: JobStatus, warning: str) -> "Transfer":
+        assert status.finished is not None
+        return cls(
+            status.delivered, status.finished - status.started, status.verified,
+            status.retransmits, status.trimmed, status.paths_retired, status.longest_stall, warning,
+        )  # fmt: skip
+
+    @property
+    def goodput(self) -> float:
+        """Bits of payload a second."""
+        return self.bytes * 8 / self.seconds if self.seconds else 0.0
+
+
+def open_input(path: Path) -> BinaryIO:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}; check the name") from None
+
+
+class FileRelay:
+    """Keeps a sender fed from one file, and drains its receiver into another.
+
+    The files stay in the caller's process, with the caller's rights, and only a few receive
+    windows of them are ever in memory.
+    """
+
+    def __init__(
+        self,
+        fabric: Fabric,
+        job: Job,
+        ends: tuple[Control, Control],
+        files: tuple[BinaryIO, BinaryIO],
+    ) -> None:
+        layout = Layout.of(fabric)
+        self._job = job
+        self._sender, self._receiver = ends
+        self._input, self._output = files
+        self._block = 4 * layout.lanes * layout.chunk
+        self._most_ahead = max(2 * layout.slots * layout.lanes * layout.chunk, 1 << 20)
+        self._read, self._written = hashlib.sha256(), hashlib.sha256()
+        self._ahead = 0
+        self._at_end = False
+
+    def run(self, progress: Progress | None) -> JobStatus:
+        def step(status: JobStatus) -> None:
+            self._drain()
+            self._feed()
+            if progress:
+                progress(status)
+
+        status = self._job.wait(step)
+        self._drain()
+        if not status.verified or self._read.digest() != self._written.digest():
+            raise Failed("what arrived differs from what was sent; the output was not written")
+        return status
+
+    def _feed(self) -> None:
+        while not self._at_end and self._ahead < self._most_ahead:
+            block = self._input.read(self._block)
+            self._read.update(block)
+            self._ahead += len(block)
+            self._at_end = not block
+            self._sender.feed(self._job.name, block)
+
+    def _drain(self) -> None:
+        arrived = self._receiver.drain(self._job.name)
+        self._written.update(arrived)
+        self._output.write(arrived)
+        self._ahead -= len(arrived)
