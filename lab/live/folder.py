@@ -14,6 +14,7 @@ from pathlib import Path
 from mrclab.topo.errors import BadInput, MachineCannot
 
 DEFAULT_NAME = "default"
+EMBEDDED_LOG = "switches"  # they share a process, and so a log
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,31}")
 _LONGEST_SOCKET_PATH = 107

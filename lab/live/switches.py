@@ -8,14 +8,13 @@ from contextlib import suppress
 from typing import Protocol
 
 from mrclab.lab.live import processes
-from mrclab.lab.live.folder import LabFolder
+from mrclab.lab.live.folder import EMBEDDED_LOG, LabFolder
 from mrclab.lab.live.machine import BMV2
 from mrclab.softswitch import SwitchError
 from mrclab.softswitch.process import SwitchProcess
 from mrclab.topo.errors import MachineCannot
 from mrclab.topo.names import Node
 
-EMBEDDED_LOG = "switches"
 _FIRST_THRIFT_PORT = 20_000
 
 

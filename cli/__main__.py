@@ -1,0 +1,3 @@
+from mrclab.cli.main import main
+
+main()

@@ -1,0 +1,137 @@
+"""The options and the output that all commands share, so that they speak with one voice.
+
+Results go to standard output. Progress, warnings and errors go to standard error.
+"""
+
+import dataclasses
+import functools
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from mrclab.lab import Lab
+    from mrclab.topo.fabric import Fabric
+
+LabOption = Annotated[
+    str | None,
+    typer.Option("--lab", metavar="NAME", help="Which lab. Default: $MRCLAB_LAB, or default."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a key. May be repeated."),
+]
+SwitchOption = Annotated[
+    str,
+    typer.Option("--switch", metavar="KIND", help="bmv2, embedded, or auto: BMv2 if installed."),
+]
+
+GOOD, DOUBTFUL, BAD, QUIET = "green", "yellow", "red", "dim"
+STATE_STYLES = {
+    **dict.fromkeys(("running", "good", "repair", "boot", "revived", "allow"), GOOD),
+    **dict.fromkeys(("booting", "skip", "denied", "deny", "retired", "moved", "port"), DOUBTFUL),
+    **dict.fromkeys(("stopped", "hung", "crashed", "assumed_bad", "fault", "crash", "error"), BAD),
+}
+SWITCH_NAMES = {"bmv2": "BMv2", "embedded": "the embedded switch", "sim": "the simulator"}
+
+_PIPE_WIDTH = 200
+
+
+def example(*commands: str) -> str:
+    """The end of a command's help."""
+    return "\n\n".join(f"Example: mrclab {command}" for command in commands)
+
+
+@functools.cache
+def console(stderr: bool = False) -> "Console":
+    """It takes no text for markup, so that users' names stay as they are."""
+    from rich.console import Console
+
+    piped = not (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(
+        stderr=stderr, markup=False, highlight=False, emoji=False,
+        width=_PIPE_WIDTH if piped else None,
+    )  # fmt: skip
+
+
+def styled(text: str, style: str | None = None) -> "Text":
+    """Text in a style; by default, in the colour of the state that it names."""
+    from rich.text import Text
+
+    return Text(text, STATE_STYLES.get(text, "") if style is None else style)
+
+
+def say(*parts: "str | Text") -> None:
+    console().print(*parts, soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    console(stderr=True).print(styled("warning:", DOUBTFUL), message, soft_wrap=True)
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> "Table":
+    """A header that ends in `>` has its column aligned to the right."""
+    from rich.table import Table
+    from rich.text import Text
+
+    result = Table(box=None, pad_edge=False, header_style="bold")
+    for header in headers:
+        side = "right" if header.endswith(">") else "left"
+        result.add_column(header.removesuffix(">"), justify=side, overflow="fold")  # type: ignore[arg-type]
+    for row in rows:
+        result.add_row(*(cell if isinstance(cell, Text) else Text(str(cell)) for cell in row))
+    return result
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    console().print(table(headers, rows))
+
+
+def print_json(data: object, indent: int | None = 2) -> None:
+    print(json.dumps(data, indent=indent, default=dataclasses.asdict), flush=True)
+
+
+@contextmanager
+def progress(first: str) -> Iterator[Callable[[str], None]]:
+    """A line that says what is going on, and vanishes. Nothing is shown in a pipe."""
+    if not sys.stderr.isatty():
+        yield lambda text: None
+        return
+    with console(stderr=True).status(styled(first, "")) as line:
+        yield lambda text: line.update(styled(text, ""))
+
+
+def attach(name: str | None) -> "Lab":
+    from mrclab.lab import Lab
+
+    return Lab.attach(name)
+
+
+def overrides(assignments: list[str] | None) -> dict[str, Any]:
+    from mrclab.topo.document import parse_overrides
+
+    return parse_overrides(assignments or [])
+
+
+def describe(fabric: "Fabric") -> str:
+    from mrclab.topo.units import format_rate
+
+    rates = dict.fromkeys(format_rate(fabric.tier_rate(tier)) for tier in ("host", "leaf"))
+    return (
+        f"{count(fabric.host_count, 'host')} on {count(fabric.planes, 'plane')} of "
+        f"{count(fabric.leaves, 'leaf', 'leaves')} and {count(fabric.spines, 'spine')}, "
+        f"links of {' and '.join(rates)}"
+    )

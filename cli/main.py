@@ -1,0 +1,139 @@
+"""The entry point: the list of commands, and how errors become exit statuses."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import Annotated, NoReturn
+
+import typer
+
+from mrclab.cli import (
+    capture,
+    compile,
+    demo,
+    deny,
+    dissector,
+    doctor,
+    exec,
+    health,
+    link,
+    logs,
+    paths,
+    repair,
+    status,
+    switch,
+    top,
+    up,
+    write,
+)
+from mrclab.cli.common import LabOption, example
+from mrclab.topo.errors import MachineCannot, MrclabError
+
+Command = Callable[..., None] | typer.Typer
+
+# By the panel of the help in which they appear: each command, and an example of it.
+COMMANDS: dict[str, dict[str, tuple[Command, str]]] = {
+    "Run a lab": {
+        "demo": (demo.demo, "demo"),
+        "up": (up.up, "up small --set link_rate=5Mbit"),
+        "down": (up.down, "down"),
+        "list": (up.list_labs, "list"),
+    },
+    "Send traffic": {
+        "write": (write.write, "write h0 h5 --size 16MiB"),
+        "exec": (exec.run_on_node, "exec h0 -- ping h5"),
+    },
+    "Break things": {
+        "link": (link.app, "link down p0l0 p0s1"),
+        "switch": (switch.app, "switch reboot p0s1"),
+        "repair": (repair.repair, "repair"),
+        "deny": (deny.deny, "deny p0s1"),
+        "allow": (deny.allow, "allow p0s1"),
+    },
+    "Look": {
+        "status": (status.status, "status --events"),
+        "top": (top.top, "top"),
+        "paths": (paths.paths, "paths h0 h5"),
+        "health": (health.health, "health"),
+        "capture": (capture.capture, "capture h0 p0l0-p0s1 -w trace.pcapng --duration 5s"),
+        "dissector": (dissector.app, "dissector install"),
+        "logs": (logs.logs, "logs h0"),
+    },
+    "Experiment": {
+        "compile": (compile.compile_p4, "compile my-switch"),
+        "doctor": (doctor.doctor, "doctor"),
+    },
+}
+
+app = typer.Typer(
+    name="mrclab",
+    epilog=example("demo"),
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for panel, commands in COMMANDS.items():
+    for name, (command, sample) in commands.items():
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panel, epilog=example(sample))
+        else:
+            # What follows the node in `exec` is the user's own command, flags and all.
+            settings = {"ignore_unknown_options": True} if name == "exec" else None
+            app.command(
+                name, rich_help_panel=panel, epilog=example(sample), context_settings=settings
+            )(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"mrclab {version('mrclab')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    lab: LabOption = None,
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Emulate an MRC fabric: spray RDMA writes over SRv6 paths, break things, and watch."""
+    if lab is not None:
+        os.environ["MRCLAB_LAB"] = lab
+
+
+def _interrupt(*_: object) -> NoReturn:
+    raise KeyboardInterrupt
+
+
+def _fail(message: str, exit_status: int) -> NoReturn:
+    print(f"mrclab: {message}", file=sys.stderr)
+    sys.exit(exit_status)
+
+
+def main() -> None:
+    # A closed terminal or a `kill` cleans up as Ctrl-C does, unless nohup says to go on.
+    for number in signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _interrupt)
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="mrclab", standalone_mode=False))
+    except MrclabError as error:
+        _fail(str(error), error.exit_status)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        _fail(
+            f"{where}{error.strerror or error}; mend that, and try again", MachineCannot.exit_status
+        )
+    except (KeyboardInterrupt, typer.Abort):
+        sys.exit(128 + signal.SIGINT)
+    except Exception as error:
+        # Typer's releases differ in where its usage errors are defined, but not in their shape.
+        if not hasattr(error, "format_message"):
+            raise
+        context = getattr(error, "ctx", None)
+        usage = f"{context.command_path if context else 'mrclab'} --help"
+        _fail(f"{' '.join(error.format_message().split())} See `{usage}`.", 2)

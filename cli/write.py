@@ -1,0 +1,64 @@
+"""`write`."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mrclab.cli import common
+from mrclab.cli.common import JsonOption, LabOption
+from mrclab.topo.errors import BadInput
+
+if TYPE_CHECKING:
+    from mrclab.lab import JobStatus
+
+Source = Annotated[str, typer.Argument(metavar="SRC", help="The sending host.")]
+Destination = Annotated[str, typer.Argument(metavar="DST", help="The receiving host.")]
+
+
+def write(
+    source: Source,
+    destination: Destination,
+    size: Annotated[
+        str | None, typer.Option(metavar="16MiB", help="Write this much test data.")
+    ] = None,
+    duration: Annotated[
+        str | None, typer.Option(metavar="5s", help="Write test data for this long.")
+    ] = None,
+    file: Annotated[Path | None, typer.Option(metavar="IN", help="Write this file...")] = None,
+    to: Annotated[Path | None, typer.Option(metavar="OUT", help="...and keep it here.")] = None,
+    lab: LabOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """RDMA-write from one host to another, and verify what arrives."""
+    from mrclab.topo.units import format_duration, format_rate, format_size
+
+    if [size, duration, file].count(None) != 2 or (file is None) != (to is None):
+        raise BadInput("give one of --size 16MiB, --duration 5s, or --file IN with --to OUT")
+    with common.attach(lab) as running, common.progress("connecting") as show:
+
+        def report(status: "JobStatus") -> None:
+            rate = status.placed * 8 / max(running.now - status.started, 0.1)
+            show(
+                f"{format_size(status.delivered)} written, {format_rate(rate)}, "
+                f"{status.retransmits} resent"
+            )
+
+        result = running.write(
+            source, destination, size=size, duration=duration, file=file, to=to, progress=report
+        )
+    if as_json:
+        common.print_json(dataclasses.asdict(result) | {"goodput": result.goodput})
+    else:
+        common.say(
+            f"{format_size(result.bytes)} in {format_duration(result.seconds)}, "
+            f"{format_rate(result.goodput)},",
+            common.styled("verified", common.GOOD),
+        )
+        common.say(
+            f"{common.count(result.retransmits, 'packet')} resent, {result.trimmed:,} trimmed, "
+            f"{common.count(result.paths_retired, 'path')} retired"
+        )
+    if result.warning:
+        common.warn(result.warning)
