@@ -44,23 +44,25 @@ def build_library(source: str) -> Path:
 
 def cache_folder() -> Path:
     chosen = os.environ.get("MRCLAB_CACHE")
-    root = Path(chosen) if chosen else _default_root()
-    root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    root = root.resolve()
-    _require_private(root)
-    folder = root / "softswitch"
-    folder.mkdir(mode=0o700, exist_ok=True)
+    folder = (Path(chosen) if chosen else _default_folder()).resolve()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     _require_private(folder)
     return folder
 
 
-def _default_root() -> Path:
+def _default_folder() -> Path:
     base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
-    nearest = next(path for path in (base, *base.parents) if os.path.exists(path))
-    if os.geteuid() == 0 and nearest.stat().st_uid != 0:
+    if os.geteuid() == 0 and _owner(base) != 0:
         # sudo left the caller's HOME in place, and root must not run what the caller can write.
-        base = Path(pwd.getpwuid(0).pw_dir) / ".cache"
+        roots_own = Path(pwd.getpwuid(0).pw_dir) / ".cache"
+        if _owner(roots_own) == 0:  # not so for the root of a user namespace
+            base = roots_own
     return base / "mrclab"
+
+
+def _owner(path: Path) -> int:
+    """Of the path, or of the nearest folder above it that exists."""
+    return next(each for each in (path, *path.parents) if os.path.exists(each)).stat().st_uid
 
 
 def _open_private(path: str, flags: int) -> int:

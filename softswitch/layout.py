@@ -8,6 +8,7 @@ from mrclab.softswitch.errors import UnsupportedProgram
 
 VALID = "$valid$"
 MAX_HEADER_BYTES = 16384
+MAX_PACKET_BYTES = 256 << 10  # struct packet lives on the stack
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,14 @@ class Layout:
         members = " ".join(f"struct t{h.type_index} {h.member};" for h in self.headers.values())
         return [*lines, f"struct phv {{ {members} u32 next[{len(self.stacks) + 1}]; }};"]
 
+    def check_size(self) -> None:
+        """Call it last, when it is known how large a field of over 128 bits is."""
+        fields = [each for header in self.headers.values() for each in header.fields.values()]
+        big = 8 * self._arithmetic.big_words
+        sizes = (f.width // 8 + 16 if f.is_varbit or f.width <= 128 else big for f in fields)
+        if sum(sizes) + 16 * len(self.headers) > MAX_PACKET_BYTES:
+            raise unsupported(f"over {MAX_PACKET_BYTES >> 10} KiB of headers and metadata")
+
     def _declaration(self, declared: Field) -> str:
         name = declared.member.partition(".")[2]
         if declared.is_varbit:
@@ -162,4 +171,4 @@ class Layout:
 def field_of(header: Header, name: Json) -> Field:
     if name == VALID:
         return Field(f"{header.name}.{VALID}", f"{header.member}.valid", 1)
-    return named(header.fields, name, f"a field of {header.name},")
+    return named(header.fields, name, f"{header.name}'s field")

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import random
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, TypeAlias
@@ -129,7 +130,7 @@ class Service:
         try:
             # On a thread, since the other switches must answer while the compiler runs.
             schema = await asyncio.to_thread(load_schema, p4info, bmv2_json)
-            return Entities(schema, Pipeline(schema.program, seed=self._device_id))
+            return Entities(schema, Pipeline(schema.program, seed=random.getrandbits(64)))
         except (UnsupportedProgram, EntryError, BuildError) as error:
             log.error("%s: program refused: %s", self._name, error)
             code = Code.INTERNAL if isinstance(error, BuildError) else Code.INVALID_ARGUMENT

@@ -54,6 +54,7 @@ def translate(document: Json) -> tuple[Model, str]:
         body += controls.function(name, named(pipelines, name, "pipeline"))
     body += serialiser.deparser(document["deparsers"][0])
 
+    layout.check_size()
     prologue = [f"#define BIG_WORDS {math.big_words}", '#include "numbers.h"']
     return model, "\n".join([*prologue, *body, '#include "v1model.h"', ""])
 

@@ -27,7 +27,8 @@ static inline u64 hash_ccitt(struct message message) {
   u32 remainder = 0xffff;
   EACH_BYTE(i, message) {
     remainder ^= byte_at(message, i) << 8;
-    for (int bit = 0; bit < 8; bit++) remainder = remainder << 1 ^ (remainder & 0x8000 ? 0x1021 : 0);
+    for (int bit = 0; bit < 8; bit++)
+      remainder = remainder << 1 ^ (remainder & 0x8000 ? 0x1021 : 0);
   }
   return remainder & 0xffff;
 }

@@ -42,7 +42,7 @@ def test_a_compiler_error_is_shown():
         build_library("#error no good")
 
 
-@pytest.mark.parametrize("levels_up", [0, 1, 2])
+@pytest.mark.parametrize("levels_up", [0, 1])
 def test_what_others_can_write_is_refused(levels_up):
     library = build_library(SOURCE)
     [library, *library.parents][levels_up].chmod(0o770)
@@ -51,7 +51,7 @@ def test_what_others_can_write_is_refused(levels_up):
 
 
 @as_root
-@pytest.mark.parametrize("levels_up", [0, 1, 2])
+@pytest.mark.parametrize("levels_up", [0, 1])
 def test_what_another_user_owns_is_refused(levels_up):
     library = build_library(SOURCE)
     os.chown([library, *library.parents][levels_up], 12345, -1)
@@ -69,9 +69,9 @@ def test_the_default_folder_follows_xdg_and_then_home(monkeypatch, tmp_path):
     monkeypatch.delenv("MRCLAB_CACHE")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "xdg"))
-    assert cache_folder().parent == tmp_path / "xdg/mrclab"
+    assert cache_folder() == tmp_path / "xdg/mrclab"
     monkeypatch.delenv("XDG_CACHE_HOME")
-    assert cache_folder().parent == tmp_path / ".cache/mrclab"
+    assert cache_folder() == tmp_path / ".cache/mrclab"
 
 
 @as_root
@@ -83,7 +83,7 @@ def test_under_sudo_root_keeps_to_its_own_home(monkeypatch, tmp_path):
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
     monkeypatch.setenv("HOME", str(caller))
     monkeypatch.setattr(pwd, "getpwuid", lambda uid: SimpleNamespace(pw_dir=tmp_path / "root"))
-    assert cache_folder().parent == tmp_path / "root/.cache/mrclab"
+    assert cache_folder() == tmp_path / "root/.cache/mrclab"
     assert list(caller.iterdir()) == []
 
 

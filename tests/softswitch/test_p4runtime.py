@@ -145,15 +145,21 @@ def test_the_program_is_read_back(blank):
     assert not get_config(blank, GetConfig.DEVICE_CONFIG_AND_COOKIE).HasField("p4info")
 
 
-def test_only_a_plain_commit_clears_the_tables(switch):
+def test_a_commit_clears_the_tables_and_a_check_does_not(switch):
     entry = station(b"\1", b"\1")
     switch.write("INSERT", entry)
     switch.set_program(SetConfig.VERIFY)
     assert switch.read(table_entry("stations")) == [entry]
-    switch.set_program(SetConfig.RECONCILE_AND_COMMIT)
-    assert switch.read(table_entry("stations")) == [entry]
     switch.set_program()
     assert switch.read(table_entry("stations")) == []
+
+
+@embedded_only  # BMv2 answers "Error when reconciling config" for this program
+def test_reconciling_keeps_the_tables(switch):
+    entry = station(b"\1", b"\1")
+    switch.write("INSERT", entry)
+    switch.set_program(SetConfig.RECONCILE_AND_COMMIT)
+    assert switch.read(table_entry("stations")) == [entry]
 
 
 @embedded_only
@@ -276,7 +282,7 @@ def test_meters(switch):
         return pb.Entity(meter_entry={"meter_id": number, "index": {"index": 1}, **members})
 
     inverted = cell(config=RATES | {"cir": 10**7})
-    assert switch.write("MODIFY", cell(config=RATES), inverted) == ["OK", "UNKNOWN"]
+    assert switch.write("MODIFY", inverted, cell(config=RATES)) == ["UNKNOWN", "OK"]
     assert switch.read(cell()) == [cell(config=RATES)]
     assert switch.write("MODIFY", cell()) == ["OK"]
     assert switch.read(cell()) == [cell()]

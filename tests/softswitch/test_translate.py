@@ -109,6 +109,13 @@ def test_an_unsupported_construct_is_named(name, old, new, cause):
         load_program(json.dumps(document(name)).replace(old, new).encode())
 
 
+def test_metadata_that_would_overflow_the_stack_is_refused():
+    huge = document("router")
+    huge["header_types"][0]["fields"] += [[f"wide{number}", 8192] for number in range(10_000)]
+    with pytest.raises(UnsupportedProgram, match="KiB of headers and metadata"):
+        load_program(json.dumps(huge).encode())
+
+
 def test_an_action_that_never_ends_drops_its_packet():
     looping = document("router")
     for action in looping["actions"]:
