@@ -20,7 +20,9 @@ from mrclab.cli import (
     link,
     logs,
     paths,
+    plan,
     repair,
+    shell,
     status,
     switch,
     top,
@@ -39,6 +41,7 @@ COMMANDS: dict[str, dict[str, tuple[Command, str]]] = {
         "up": (up.up, "up small --set link_rate=5Mbit"),
         "down": (up.down, "down"),
         "list": (up.list_labs, "list"),
+        "shell": (shell.shell, "shell"),
     },
     "Send traffic": {
         "write": (write.write, "write h0 h5 --size 16MiB"),
@@ -61,6 +64,7 @@ COMMANDS: dict[str, dict[str, tuple[Command, str]]] = {
         "logs": (logs.logs, "logs h0"),
     },
     "Experiment": {
+        "plan": (plan.plan, "plan --radix 512 --planes 8"),
         "compile": (compile.compile_p4, "compile my-switch"),
         "doctor": (doctor.doctor, "doctor"),
     },

@@ -1,0 +1,185 @@
+"""Mininet's own prompt, on a lab that is already up."""
+
+import os
+import re
+import select
+import shlex
+import subprocess
+import sys
+import termios
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from mininet.cli import CLI
+from mininet.log import lg, output
+
+from mrclab.lab.lab import Lab
+from mrclab.lab.live.shell_net import AttachedNet
+from mrclab.topo.errors import BadInput, MrclabError, suggest
+
+RunCommand = Callable[[list[str]], object]
+
+
+def interact(lab: Lab, commands: Collection[str], run_command: RunCommand) -> None:
+    """Read commands until their end. Those named in `commands` go to `run_command`, as words."""
+    lg.setLogLevel("output")
+    for handler in lg.handlers:
+        handler.setStream(sys.stdout)
+    net = AttachedNet(lab)
+    try:
+        Prompt(net, commands, run_command)
+    finally:
+        net.detach()
+
+
+@contextmanager
+def _key_by_key() -> Iterator[None]:
+    before = termios.tcgetattr(sys.stdin)
+    during = termios.tcgetattr(sys.stdin)
+    during[3] &= ~termios.ICANON
+    during[6][termios.VMIN], during[6][termios.VTIME] = 1, 0
+    termios.tcsetattr(sys.stdin, termios.TCSANOW, during)
+    try:
+        yield
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
+
+
+def _words(line: str) -> list[str]:
+    try:
+        return [os.path.expanduser(word) for word in shlex.split(line)]
+    except ValueError:
+        raise BadInput(f"{line!r} has an open quote or a last backslash; close it") from None
+
+
+class Prompt(CLI):  # type: ignore[misc]
+    def __init__(self, net: AttachedNet, commands: Collection[str], run: RunCommand) -> None:
+        self._commands = sorted(commands)
+        self._run_command = run
+        self._lab_is_up = True
+        if not sys.stdin.isatty():
+            self.prompt = ""
+        super().__init__(net, stdin=sys.stdin)
+
+    @classmethod
+    def initReadline(cls) -> None:
+        history = Path.home() / ".mininet_history"
+        if sys.stdin.isatty() and os.access(history if history.exists() else Path.home(), os.W_OK):
+            super().initReadline()
+
+    def getLocals(self) -> Any:
+        self.locals.setdefault("lab", self.mn.lab)
+        return super().getLocals()
+
+    def precmd(self, line: str) -> str:
+        """A node's shell knows a comment from a # in quotes, so its lines are left whole."""
+        return line if self.parseline(line)[0] in self.mn else re.sub(r"(^|\s)#.*", "", line)
+
+    def onecmd(self, line: str) -> Any:
+        try:
+            return super().onecmd(line)
+        except MrclabError as error:
+            print(f"mrclab: {error}", file=sys.stderr)
+            self._check_lab()
+            return None
+
+    def postcmd(self, stop: Any, line: str) -> Any:
+        return stop or not self._lab_is_up
+
+    def _check_lab(self) -> None:
+        try:
+            self.mn.lab.status()
+        except MrclabError:
+            self._lab_is_up = False
+
+    def _run(self, words: list[str]) -> None:
+        self._run_command(words)
+        self._check_lab()
+
+    def default(self, line: str) -> None:
+        first = self.parseline(line)[0]
+        if first in self.mn:
+            super().default(line)
+        elif (words := _words(line))[0] in self._commands:
+            self._run(words)
+        elif words[0] == "mrclab":
+            self._run(words[1:] or ["--help"])
+        else:
+            known = [*self.completenames(""), *self.mn]
+            near = suggest(words[0], known)
+            remedy = near if near.endswith("?") else "`help` and `nodes` list them"
+            raise BadInput(f"{words[0]!r} is neither a command nor a node; {remedy}")
+
+    def completenames(self, text: str, *_: Any) -> list[str]:
+        names = {*super().completenames(text), *self._commands, *self.mn}
+        return sorted(name for name in names if name.startswith(text))
+
+    def completedefault(self, text: str, *_: Any) -> list[str]:
+        return [name for name in self.mn if name.startswith(text)]
+
+    def waitForNode(self, node: Any) -> None:
+        """Unlike Mininet's, this feeds the node only from a terminal, never from a script."""
+        sources = [node.stdout, sys.stdin] if self.isatty() else [node.stdout]
+        with _key_by_key() if self.isatty() else nullcontext():
+            while node.waiting:
+                try:
+                    ready, _, _ = select.select(sources, [], [])
+                    if sys.stdin in ready:
+                        keys = os.read(sys.stdin.fileno(), 1024)
+                        os.write(node.stdin.fileno(), keys or b"\x03")
+                    if node.stdout in ready:
+                        output(node.monitor())
+                except KeyboardInterrupt:
+                    node.sendInt()
+
+    def do_help(self, line: str) -> None:
+        """Describe available CLI commands."""
+        if line in self._commands and not hasattr(self, f"do_{line}"):
+            return self._run([line, "--help"])
+        super().do_help(line)
+        if not line:
+            output("mrclab's commands work here too, such as `write h0 h1 --size 1MiB`:\n")
+            self.columnize(self._commands)
+
+    def do_link(self, line: str) -> None:
+        """link A B up|down, or any form of `mrclab link`, such as: link loss A B 20%"""
+        words = _words(line)
+        if len(words) == 3 and words[2] in ("up", "down"):
+            self.mn.configLinkStatus(*words)
+        else:
+            self._run(["link", *words])
+
+    def do_switch(self, line: str) -> None:
+        """switch NAME start|stop, or any form of `mrclab switch`, such as: switch reboot NAME"""
+        words = _words(line)
+        self._run(["switch", *(words[::-1] if words[1:] in (["start"], ["stop"]) else words)])
+
+    def do_dpctl(self, line: str) -> None:
+        """These switches speak P4Runtime, not OpenFlow. Use: switch tables NAME"""
+        raise BadInput("these switches speak P4Runtime, not OpenFlow; use `switch tables NAME`")
+
+    def do_source(self, line: str) -> None:
+        """Read commands from a file. Usage: source FILE"""
+        try:
+            (name,) = _words(line)
+            lines = Path(name).read_text(errors="replace").splitlines()
+        except (ValueError, OSError):
+            raise BadInput(f"cannot read {line!r}; name one file of commands") from None
+        for command in lines:
+            if self.postcmd(self.onecmd(self.precmd(command)), command):
+                break
+
+    def do_xterm(self, line: str, term: str = "xterm") -> None:
+        """Open a terminal on each node. Usage: xterm NODE..."""
+        if not line.split() or not os.environ.get("DISPLAY"):
+            raise BadInput("name a node, on a desktop; or in another terminal: mrclab exec h0 bash")
+        program = "xterm" if term == "xterm" else "gnome-terminal"
+        for name in line.split():
+            node = self.mn[str(self.mn.lab.fabric.node(name))]
+            self.mn.terms.append(node.popen([program], stdin=subprocess.DEVNULL, stderr=None))
+
+    def do_x(self, line: str) -> None:
+        """Nodes share your display, so run the program as any other: h0 wireshark &"""
+        raise BadInput("nodes share your display; run the program as any other: h0 wireshark &")

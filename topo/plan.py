@@ -1,0 +1,154 @@
+"""How large a fabric some switches make, beside a single plane of the same switch chips."""
+
+from dataclasses import dataclass
+
+from mrclab.topo.errors import BadInput
+from mrclab.topo.fabric import Fabric
+from mrclab.topo.units import exact_rate
+
+SMALLEST_RADIX, LARGEST_RADIX = 4, 1024
+MOST_PLANES = 16
+DEFAULT_SPEED = 100e9
+
+
+@dataclass(frozen=True)
+class Design:
+    """A non-blocking folded Clos network, or several side by side."""
+
+    planes: int
+    radix: int
+    port_speed: float
+    """Bits a second."""
+    tiers: int
+    hosts: int
+    switches: int
+    links: int
+    paths: int
+    """Between two far hosts: one over each switch of the top tier."""
+    longest_path: int
+    """In switches."""
+    lost_with_host_link: float
+    """The share of a host's capacity."""
+    lost_with_uplink: float | None
+    """The share of one leaf's capacity towards the tier above, if there is one."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    fabric: Fabric
+    design: Design
+    single_plane: Design | None
+    """None if chips with so few ports cannot join these hosts in any number of tiers."""
+
+    def fabric_file(self) -> str:
+        fabric = self.fabric
+        lines = [
+            f"# {self.design.hosts:,} hosts on switches of {self.design.radix} ports.",
+            f"planes: {fabric.planes}",
+            f"leaves: {fabric.leaves}",
+            f"spines: {fabric.spines}",
+            f"hosts_per_leaf: {fabric.hosts_per_leaf}",
+            f"link_rate: {exact_rate(fabric.link_rate)}"
+            if fabric.link_rate
+            else f"# link_rate: {exact_rate(DEFAULT_SPEED)}  # left out, it suits a live lab",
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def plan_fabric(
+    radix: int | None = None, planes: int = 8, speed: float | None = None, hosts: int | None = None
+) -> Plan:
+    """The largest two-tier fabric of a radix, or the one with the fewest switches for `hosts`.
+
+    Without a radix, it takes the smallest power of two that is enough.
+    """
+    if not 1 <= planes <= MOST_PLANES:
+        raise BadInput(f"a fabric cannot have {planes} planes; choose from 1 to {MOST_PLANES}")
+    if hosts is not None and not 2 <= hosts <= _most_hosts(LARGEST_RADIX):
+        raise BadInput(
+            f"cannot plan for {hosts:,} hosts; choose from 2 to {_most_hosts(LARGEST_RADIX):,}"
+        )
+    if radix is None:
+        if hosts is None:
+            raise BadInput("there is nothing to plan from; give a radix or a number of hosts")
+        radix = _radix_for(hosts)
+    if radix % 2 or not SMALLEST_RADIX <= radix <= LARGEST_RADIX:
+        raise BadInput(
+            f"cannot plan with a radix of {radix}; "
+            f"choose an even number of ports from {SMALLEST_RADIX} to {LARGEST_RADIX}"
+        )
+    hosts = hosts or _most_hosts(radix)
+    if hosts > _most_hosts(radix):
+        raise BadInput(
+            f"two tiers of radix {radix} hold {_most_hosts(radix):,} hosts, not {hosts:,}; "
+            f"use a radix of {_radix_for(hosts)}"
+        )
+    leaves, width = _fewest_switches(hosts, radix)
+    fabric = Fabric(
+        planes=planes, leaves=leaves, spines=width, hosts_per_leaf=width, link_rate=speed
+    )
+    design = _two_tiers(fabric, radix, speed or DEFAULT_SPEED)
+    return Plan(fabric, design, design if planes == 1 else _single_plane(design))
+
+
+def _most_hosts(radix: int, tiers: int = 2) -> int:
+    most: int = radix * (radix // 2) ** (tiers - 1)
+    return most
+
+
+def _radix_for(hosts: int) -> int:
+    radix = SMALLEST_RADIX
+    while _most_hosts(radix) < hosts:
+        radix *= 2
+    return radix
+
+
+def _divide_up(count: int, size: int) -> int:
+    return -(-count // size)
+
+
+def _fewest_switches(hosts: int, radix: int) -> tuple[int, int]:
+    """Leaves, and the hosts on each. A leaf has as many spines as hosts, so that none blocks."""
+    widths = range(_divide_up(hosts, radix), min(radix // 2, hosts - 1) + 1)
+    shapes = [(_divide_up(hosts, width), width) for width in widths]
+    return min(shapes, key=lambda shape: (sum(shape), shape[0] * shape[1], -shape[1]))
+
+
+def _two_tiers(fabric: Fabric, radix: int, speed: float) -> Design:
+    return Design(
+        planes=fabric.planes,
+        radix=radix,
+        port_speed=speed,
+        tiers=2,
+        hosts=fabric.host_count,
+        switches=fabric.switch_count,
+        links=fabric.planes * fabric.leaves * (fabric.hosts_per_leaf + fabric.spines),
+        paths=fabric.planes * fabric.spines,
+        longest_path=3,
+        lost_with_host_link=1 / fabric.planes,
+        lost_with_uplink=1 / fabric.spines,
+    )
+
+
+def _single_plane(design: Design) -> Design | None:
+    """Each host has one port as fast as all its planes together, so a chip has fewer ports."""
+    radix, hosts = design.radix // design.planes, design.hosts
+    if radix < min(hosts, SMALLEST_RADIX):
+        return None
+    tiers, uplinks = 1, radix // 2
+    while _most_hosts(radix, tiers) < hosts:
+        tiers += 1
+    top_tier = _divide_up(hosts, radix)
+    return Design(
+        planes=1,
+        radix=radix,
+        port_speed=design.port_speed * design.planes,
+        tiers=tiers,
+        hosts=hosts,
+        switches=(tiers - 1) * _divide_up(hosts, uplinks) + top_tier,
+        links=tiers * hosts,
+        paths=top_tier,
+        longest_path=2 * tiers - 1,
+        lost_with_host_link=1.0,
+        lost_with_uplink=1 / uplinks if tiers > 1 else None,
+    )
