@@ -1,0 +1,99 @@
+import os
+import pty
+import select
+import subprocess
+import sys
+
+import pytest
+
+from mrclab.lab import Lab
+
+pytestmark = [pytest.mark.live, pytest.mark.needs("ping")]
+
+
+@pytest.fixture(scope="module")
+def lab():
+    with Lab.start("tiny", switch="embedded", name=f"shell-{os.getpid()}") as running:
+        yield running
+
+
+def command(lab):
+    return [sys.executable, "-m", "mrclab.cli", "shell", "--lab", lab.name]
+
+
+def typed(lab, *lines):
+    script = "".join(f"{line}\n" for line in lines)
+    run = subprocess.run(command(lab), input=script, cwd="/", capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return run
+
+
+def test_mininets_commands(lab):
+    run = typed(lab, "h0 ping -c1 h1", "pingall", "net", "h1 cd /usr", 'h1 echo "$PWD #1"')
+    assert "bytes from 10.0.0.2" in run.stdout
+    assert "0% dropped (2/2 received)" in run.stdout
+    assert "h0 h0-p0l0:p0l0-h0 h0-p1l0:p1l0-h0" in run.stdout
+    assert "/usr #1" in run.stdout
+    assert run.stderr == ""
+
+
+def test_faults_are_the_labs_own_and_outlive_the_prompt(lab):
+    run = typed(lab, "link p0l0 p0s0 down", "link loss p1l0 h0 20% --one-way", "links")
+    assert "p0l0-p0s0<->p0s0-p0l0 (DOWN DOWN)" in run.stdout
+    assert "h0-p1l0<->p1l0-h0 (OK LOSS:20%)" in run.stdout
+    assert run.stdout.count("(OK OK)") == len(lab.links) - 2
+    assert [fault.kind for fault in lab.injected] == ["link_down", "link_loss"]
+    assert "Cleared 1 fault" in typed(lab, "link p0s0 p0l0 up", "repair").stdout
+    assert lab.injected == []
+
+
+def test_each_mistake_gets_a_line_and_the_prompt_goes_on(lab):
+    mistakes = ["pingal", "link h0 h1 down", "pingall x", "source nowhere", "write 'h0", "h0 exit"]
+    run = typed(lab, *mistakes, "h0 echo on $HOSTNAME")
+    assert len(run.stderr.splitlines()) == len(mistakes)
+    assert "did you mean pingall?" in run.stderr
+    assert "on h0" in run.stdout
+
+
+def test_leaving_ends_the_background_jobs_of_nodes(lab):
+    pid = typed(lab, "h0 sleep 600 &", "h0 echo $!").stdout.split()[-1]
+    assert pid.isdigit()
+    lab.wait_until(lambda: lab.host("h0").run(["test", "-e", f"/proc/{pid}/exe"]).returncode)
+
+
+@pytest.mark.needs("iperf")
+def test_iperf(lab):
+    assert typed(lab, "py net.iperf(seconds=0.3) and None").stdout.count("bits/sec") == 2
+
+
+def test_at_a_terminal_ctrl_c_stops_only_the_nodes_command(lab, tmp_path):
+    ours, theirs = pty.openpty()
+
+    def answer(prompt, keys):
+        seen = b""
+        while prompt not in seen:
+            assert select.select([ours], [], [], 60)[0], seen
+            seen += os.read(ours, 1)
+        os.write(ours, keys)
+
+    with subprocess.Popen(
+        ["setsid", "--ctty", *command(lab)], cwd="/", env=os.environ | {"HOME": tmp_path},
+        stdin=theirs, stdout=theirs, stderr=theirs,
+    ) as shell:  # fmt: skip
+        try:
+            answer(b"mininet> ", b"h0 ping h1\n")
+            answer(b"icmp_seq=1", b"\x03")
+            answer(b"packets transmitted", b"")
+            answer(b"mininet> ", b"exit\n")
+            assert shell.wait(60) == 0
+        finally:
+            shell.kill()
+            os.close(ours)
+            os.close(theirs)
+    assert lab.write("h0", "h1", size=1).verified
+
+
+@pytest.mark.slow
+def test_the_prompt_ends_with_the_lab():
+    with Lab.start("tiny", switch="embedded", name=f"ending-{os.getpid()}") as lab:
+        assert "too late" not in typed(lab, "h0 true", "down", "sh echo too late").stdout
