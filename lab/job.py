@@ -127,11 +127,15 @@ class Job:
         self._lab.wait_until(ended, None, f"the job {self.name} to end")
         return self.status()
 
+    def halt(self) -> None:
+        """Post nothing more, and return at once. What is in flight goes on to complete."""
+        for control in self._controls.values():
+            control.halt_job(self.name)
+
     def stop(self) -> JobStatus:
         """Post nothing more, give what is in flight a moment to complete, and close."""
         try:
-            for control in self._controls.values():
-                control.halt_job(self.name)
+            self.halt()
             limit = self._lab.now + 100 * self._lab.sizing.base_rtt
             self._lab.wait_until(lambda: self._has_ended() or self._lab.now >= limit, None, "")
             return self.status()
