@@ -15,6 +15,7 @@ from mrclab.cli import (
     deny,
     dissector,
     doctor,
+    drill,
     exec,
     health,
     link,
@@ -64,6 +65,7 @@ COMMANDS: dict[str, dict[str, tuple[Command, str]]] = {
         "logs": (logs.logs, "logs h0"),
     },
     "Experiment": {
+        "drill": (drill.drill, "drill link-flap --sim"),
         "plan": (plan.plan, "plan --radix 512 --planes 8"),
         "compile": (compile.compile_p4, "compile my-switch"),
         "doctor": (doctor.doctor, "doctor"),

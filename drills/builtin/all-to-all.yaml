@@ -1,0 +1,24 @@
+version: 1
+summary: An all-to-all, with and without loss, against the baseline.
+claim: >
+  In the paper's all-to-all, so many QPs are active that RoCE's collisions matter less, yet MRC is
+  still ahead, and further so with loss (section 5.2.7). Here four hosts each send to the other
+  three at every step, first on a sound fabric and then with 1% of the packets to every NIC lost.
+fabric: {planes: 2, leaves: 2, spines: 2, hosts_per_leaf: 2, link_rate: 2.5Mbit}
+duration: 600 frames
+traffic:
+  - {pattern: all-to-all, hosts: [h0, h2, h1, h3], size: 768KiB}
+timeline:
+  - {do: link-loss, target: p*l*-h*, loss: 1%, one_way: true}
+runs:
+  - {name: mrc, set: {timeline: []}}
+  - {name: roce, set: {timeline: [], transport.kind: roce}}
+  - {name: mrc with loss}
+  - {name: roce with loss, set: {transport.kind: roce}}
+checks:
+  - {check: verified}
+  - {check: goodput, min: 80%, of: line-rate}
+  - {check: goodput, min: 95%, of: roce}
+  - {check: goodput, run: mrc with loss, min: 33%, of: mrc}
+  - {check: goodput, run: mrc with loss, min: 100%, of: roce with loss}
+  - {check: resends, run: mrc with loss, max: 100%, of: roce with loss}

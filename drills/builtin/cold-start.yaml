@@ -1,0 +1,23 @@
+version: 1
+summary: A job starts on a fabric that already has dead links.
+claim: >
+  The paper treats repairing leaf-spine links as a low priority (section 5.1), so a job must be
+  able to start while some are dead, with no list of them. Here three links are down before the
+  first packet. The first steps pay for finding them; later ones should be as fast as on a sound
+  fabric, which is run beside it.
+fabric: {planes: 4, leaves: 2, spines: 4, hosts_per_leaf: 1, link_rate: 2.5Mbit}
+duration: 500 frames
+traffic:
+  - {pattern: training, hosts: [h0, h1], size: 512KiB, compute: 20 frames}
+timeline:
+  - {do: link-down, target: p*l0-p*s*, pick: 3}
+runs:
+  - {name: dead links}
+  - {name: sound, set: {timeline: []}}
+checks:
+  - {check: verified}
+  # A fault is seen only once the job sends, so this is a compute phase and five round trips.
+  - {check: failover, max: 60 frames}
+  - {check: paths-retired, min: 6, max: 6}  # three paths, from each end
+  - {check: step-time, since: 200 frames, max: 105%, of: sound}
+  - {check: health}

@@ -1,0 +1,31 @@
+version: 1
+summary: Leaf-spine links flap under a training loop, with no lasting effect.
+claim: >
+  Links between leaves and spines flap all the time in a large cluster, and the paper finds that
+  this has almost no effect on training (sections 5.1 and 5.2.2). Here three links, drawn from
+  the seed, go down and up in turn under a synchronous training loop. Nobody tells the hosts and
+  no table changes: senders must notice the loss, leave those paths, and come back to them.
+fabric: {planes: 4, leaves: 2, spines: 4, hosts_per_leaf: 1, link_rate: 2.5Mbit}
+duration: 1000 frames
+traffic:
+  - {pattern: training, hosts: [h0, h1], size: 512KiB, compute: 20 frames}
+timeline:
+  - do: link-down
+    target: p*l0-p*s*
+    pick: 1
+    at: 220 frames
+    lasts: 150 frames
+    every: 160 frames
+    repeat: 3
+    jitter: 10 frames
+checks:
+  - {check: verified}
+  # A fault is seen only once the job sends, so this is a compute phase and five round trips.
+  - {check: failover, max: 60 frames}
+  - {check: recovery, max: 15 rtt}
+  # Each flap may cost one step a retransmission, which takes about four round trips.
+  - {check: step-time, phase: during, max: 125%, of: before}
+  - {check: step-time, phase: after, max: 105%, of: before}
+  - {check: stall, max: 8 rtt}
+  - {check: paths-retired, min: 3}
+  - {check: static-tables}

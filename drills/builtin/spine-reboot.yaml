@@ -1,0 +1,29 @@
+version: 1
+summary: Four spines reboot in turn, unannounced, and the job goes on.
+claim: >
+  Four spines had to be rebooted during one of the paper's training jobs, and throughput dipped
+  only while senders mapped out the dead paths (sections 5.1 and 5.2.3). Here four spines, drawn
+  from the seed, lose power in turn and boot with no program. The controller installs each as at
+  any boot, and writes to no other switch.
+fabric: {planes: 4, leaves: 2, spines: 4, hosts_per_leaf: 1, link_rate: 2.5Mbit}
+duration: 1150 frames
+traffic:
+  - {pattern: training, hosts: [h0, h1], size: 512KiB, compute: 20 frames}
+timeline:
+  - do: switch-reboot
+    target: p*s*
+    pick: 1
+    at: 220 frames
+    lasts: 100 frames
+    every: 160 frames
+    repeat: 4
+checks:
+  - {check: verified}
+  # A fault is seen only once the job sends, so this is a compute phase and five round trips.
+  - {check: failover, max: 60 frames}
+  - {check: recovery, max: 15 rtt}
+  # Each reboot may cost one step a retransmission, which takes about four round trips.
+  - {check: step-time, phase: during, max: 125%, of: before}
+  - {check: step-time, phase: after, max: 105%, of: before}
+  - {check: stall, max: 8 rtt}
+  - {check: static-tables}

@@ -1,0 +1,87 @@
+"""Carries out a timeline's actions on a lab, and keeps the record of each outage."""
+
+from mrclab.drills import timeline
+from mrclab.drills.recording import Outage, Recording
+from mrclab.drills.timeline import Action
+from mrclab.lab import Lab, Link, Switch
+from mrclab.topo import names
+
+
+class Injector:
+    def __init__(self, lab: Lab, recording: Recording) -> None:
+        self._lab = lab
+        self._recording = recording
+        self._denied: set[str] = set()
+        self._already_denied = set(lab.status().denied)
+        self._booting: list[Outage] = []
+        self.open: dict[names.Node | names.Link, Outage] = {}
+
+    def _part(self, name: str) -> Link | Switch:
+        return self._lab.link(name) if "-" in name else self._lab.switch(name)
+
+    def act(self, action: Action, now: float) -> None:
+        if action.do == "repair":
+            for place in list(self.open):
+                self._repair(place, now)
+            return
+        place = timeline.place(self._lab.fabric, action.target)
+        if action.do in timeline.REPAIRS:
+            self._repair(place, now)
+        elif action.do in timeline.FAULTS:
+            self._break(action, place, now)
+        elif action.do == "deny":
+            self._denied.add(str(place))
+            self._part(action.target).deny()
+        else:
+            self._part(action.target).allow()
+
+    def _break(self, action: Action, place: names.Node | names.Link, now: float) -> None:
+        if place not in self.open:
+            self.open[place] = Outage(place, action.do, now)
+            self._recording.outages.append(self.open[place])
+        self.open[place].kind = action.do
+        if action.do == "link-down":
+            self._lab.link(action.target).down()
+        elif action.do == "link-loss":
+            self._lab.link(action.target).loss(action.loss, action.one_way)
+        elif action.do == "switch-hang":
+            self._lab.switch(action.target).hang()
+        else:
+            self._lab.switch(action.target).stop()
+
+    def _repair(self, place: names.Node | names.Link, now: float) -> None:
+        if outage := self.open.pop(place, None):
+            self._note_last_data(outage)
+            outage.end = now
+            self._booting += [outage] * (outage.kind == "switch-stop")
+        part = self._part(str(place))
+        if isinstance(part, Link):
+            part.up()
+        else:
+            part.start(wait=False)
+
+    def _note_last_data(self, outage: Outage) -> None:
+        recording, lab = self._recording, self._lab
+        times = []
+        routes = set(recording.routes_across(outage.place)) if recording.samples else set()
+        for source, destination in {route[:2] for route in routes}:
+            for path in lab.host(f"h{source}").paths(f"h{destination}"):
+                if (source, destination, path.plane, path.spine) in routes:
+                    times += [] if path.last_data_at is None else [path.last_data_at]
+        outage.last_data_at = max(times) - recording.origin if times else None
+
+    def finish(self) -> None:
+        """Complete the record, once the recording has its last sample and its events."""
+        recording = self._recording
+        for outage in self.open.values():
+            self._note_last_data(outage)
+        boots = [(e.node, e.time - recording.origin) for e in recording.events if e.kind == "boot"]
+        for outage in self._booting:
+            booted = (at for node, at in boots if node == str(outage.place) and at >= outage.start)
+            outage.end = next(booted, None)
+
+    def clean_up(self) -> None:
+        """Leave a lab that goes on running as if there had been no drill."""
+        self._lab.repair()
+        for name in sorted(self._denied - self._already_denied):
+            self._part(name).allow()

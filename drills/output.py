@@ -1,0 +1,154 @@
+"""The folder of a drill's results, which appears whole or not at all."""
+
+import csv
+import io
+import itertools
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from mrclab.drills.result import Result
+from mrclab.topo.errors import BadInput, MachineCannot
+from mrclab.topo.files import hand_to_caller, whole_file
+
+RESULTS, REPORT = "results.json", "report.html"
+_OURS = re.compile(
+    r"results\.json|report\.html|(series|steps|checks)\.csv|capture(-\d+-.*)?\.pcapng"
+)
+
+Row = Sequence[object]
+
+
+def slug(name: str) -> str:
+    """A user's name as part of a file's name."""
+    return re.sub(r"[^a-z0-9]+", "-", name.lower())[:40].strip("-") or "drill"
+
+
+def default_folder(name: str) -> Path:
+    """One that does not exist yet, like results/link-flap-20260131-120000."""
+    stem = f"{slug(name)}-{datetime.now():%Y%m%d-%H%M%S}"
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    return next(Path("results", each) for each in names if not os.path.lexists(f"results/{each}"))
+
+
+def capture_name(position: int, run: str) -> str:
+    return f"capture-{position + 1}-{slug(run)}.pcapng" if position else "capture.pcapng"
+
+
+@contextmanager
+def output_folder(folder: Path) -> Iterator[None]:
+    """Make a folder and its parents, and remove those again that are empty when the block ends."""
+    made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
+    try:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise BadInput(
+                f"cannot write to {folder}: {error.strerror}; choose another --out"
+            ) from None
+        for path in made:
+            hand_to_caller(path)
+        yield
+    finally:
+        for path in made:
+            with suppress(OSError):
+                path.rmdir()
+
+
+@contextmanager
+def result_folder(folder: Path, force: bool) -> Iterator[Path]:
+    """Yields a draft folder, whose files move into `folder` if the block ends well."""
+    with output_folder(folder):
+        _earlier_files(folder, force)
+        draft = Path(tempfile.mkdtemp(prefix=".mrclab-", dir=folder))
+        try:
+            yield draft
+            # results.json goes first and comes last, so that it never stands beside others' files.
+            for old in sorted(_earlier_files(folder, force), key=lambda p: p.name != RESULTS):
+                old.unlink()
+            for new in sorted(draft.iterdir(), key=lambda path: path.name == RESULTS):
+                new.replace(folder / new.name)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def _earlier_files(folder: Path, force: bool) -> list[Path]:
+    found = sorted(path for path in folder.iterdir() if _OURS.fullmatch(path.name))
+    if found and not force:
+        raise BadInput(
+            f"{folder} holds an earlier result ({found[-1].name}); "
+            "choose another --out, or replace it with --force"
+        )
+    return found
+
+
+def write_text(path: Path, text: str) -> None:
+    try:
+        with whole_file(path) as stream:
+            stream.write(text.encode(errors="replace"))
+    except OSError as error:
+        raise MachineCannot(
+            f"cannot write {path.name}: {error.strerror}; make room, or choose another --out"
+        ) from None
+
+
+def write_csv(path: Path, header: Row, rows: Iterable[Row]) -> None:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_as_cells, itertools.chain([header], rows)))
+    write_text(path, text.getvalue())
+
+
+def _as_cells(row: Row) -> list[object]:
+    """A spreadsheet would run text that begins like a formula, unless an apostrophe precedes it."""
+    return [
+        f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]", cell) else cell
+        for cell in row
+    ]
+
+
+def write_files(result: Result, folder: Path) -> None:
+    from mrclab.drills.report import render_report  # matplotlib takes a second to load
+
+    write_csv(
+        folder / "series.csv", ("drill", "run", "series", "of", "time_s", "value"), _series(result)
+    )
+    write_csv(
+        folder / "steps.csv", ("drill", "run", "job", "step", "end_s", "time_s"), _steps(result)
+    )
+    write_csv(
+        folder / "checks.csv",
+        ("drill", "run", "name", "check", "passed", "value", "unit", "min", "max", "of"),
+        (
+            (result.name, c.run, c.name, c.check, c.passed, c.value, c.unit, c.min, c.max, c.of)
+            for c in result.checks
+        ),
+    )
+    write_text(folder / REPORT, render_report(result))
+    write_text(folder / RESULTS, result.as_json() + "\n")
+
+
+def _series(result: Result) -> Iterator[Row]:
+    for run in result.runs:
+        series = run.series
+        for kind, columns in (
+            ("goodput_bps", series.goodput),
+            ("plane_goodput_bps", series.planes),
+            ("path_packets", series.paths),
+            ("packets", series.packets),
+        ):
+            for name, values in columns.items():
+                for time, value in zip(series.time, values, strict=True):
+                    yield result.name, run.name, kind, name, f"{time:.9g}", value
+
+
+def _steps(result: Result) -> Iterator[Row]:
+    for run in result.runs:
+        for job in run.jobs:
+            for step, (end, time) in enumerate(zip(job.step_ends, job.step_times, strict=True), 1):
+                yield result.name, run.name, job.name, step, f"{end:.9g}", f"{time:.9g}"

@@ -1,0 +1,60 @@
+"""`report.html`: one file that works offline."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from mrclab.drills import charts, timeline
+from mrclab.drills.result import Result, RunResult
+from mrclab.topo import units
+from mrclab.topo.document import Document
+from mrclab.topo.drawing import fabric_svg
+from mrclab.topo.errors import BadInput
+from mrclab.topo.fabric import Fabric
+
+MOST_ROWS = 12
+_WHERE = {"sim": "simulated", "bmv2": "live on BMv2", "embedded": "live on the embedded switch"}
+
+
+def render(template: str, **values: Any) -> str:
+    pages = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters.update(
+        duration=lambda time: "\N{EN DASH}" if time is None else units.format_duration(time),
+        rate=units.format_rate,
+        size=units.format_size,
+        count="{:,}".format,
+        where=_WHERE.__getitem__,
+    )
+    return pages.get_template(template).render(charts=charts, **values)
+
+
+def render_report(result: Result) -> str:
+    return render(
+        "report.html",
+        result=result,
+        fabric=_fabric(result.runs[0]),
+        picture=_picture,
+        most_rows=MOST_ROWS,
+        settings=json.dumps(result.settings, indent=2, ensure_ascii=False),
+    )
+
+
+def _fabric(run: RunResult) -> Fabric:
+    return Document.of(run.fabric, "the result").validate(Fabric)
+
+
+def _picture(run: RunResult) -> str:
+    """Empty if the fabric is too large to draw."""
+    fabric = _fabric(run)
+    try:
+        return fabric_svg(fabric, {timeline.place(fabric, fault.target) for fault in run.faults})
+    except BadInput:
+        return ""

@@ -1,0 +1,143 @@
+"""Turns recordings into a result with a verdict."""
+
+import dataclasses
+import platform
+from collections import Counter
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from importlib.metadata import version
+from itertools import pairwise
+from typing import TypeVar
+
+from mrclab.drills import checks, result
+from mrclab.drills.load import plain_fabric
+from mrclab.drills.measures import Scope, goodput
+from mrclab.drills.plan import Plan
+from mrclab.drills.recording import Recording, Sample
+from mrclab.p4.program import BUILT_IN, source_hash
+from mrclab.topo.fabric import Route
+from mrclab.topo.units import exact_rate
+
+MOST_EVENTS = 2000
+K = TypeVar("K")
+
+
+def summarise(
+    plan: Plan, recordings: list[Recording], started: datetime, captures: Mapping[str, str]
+) -> result.Result:
+    by_name = {recording.scenario.name: recording for recording in recordings}
+    judged = [checks.judge(criterion, by_name) for criterion in plan.criteria]
+    strains = [each.strain for each in recordings if each.strain and each.strain.overloaded]
+    worst = min(strains, key=lambda strain: strain.rate_to_try, default=None)
+    verdict = "overloaded" if worst else "passed" if all(c.passed for c in judged) else "failed"
+    warnings = [worst.warning] if worst else []
+    return result.Result(
+        version=result.FORMAT_VERSION,
+        name=plan.drill.name,
+        verdict=verdict,
+        passed=verdict == "passed",
+        switch=plan.switch,
+        seed=plan.seed,
+        started=started.isoformat(timespec="seconds"),
+        versions=versions(),
+        settings=plan.settings,
+        checks=judged,
+        runs=[_run(recording, captures.get(name)) for name, recording in by_name.items()],
+        warnings=list(dict.fromkeys(warnings + [n for each in recordings for n in each.notes])),
+        rate_to_try=exact_rate(worst.rate_to_try) if worst else None,
+    )
+
+
+def versions() -> dict[str, str]:
+    return {
+        "mrclab": version("mrclab"),
+        "p4_sources": source_hash(BUILT_IN)[:12],
+        "python": platform.python_version(),
+        "mininet": version("mininet"),
+        "system": f"{platform.system()} {platform.release()} {platform.machine()}",
+    }
+
+
+def _run(recording: Recording, capture: str | None) -> result.RunResult:
+    scenario = recording.scenario
+    faults = [
+        result.FaultResult(
+            outage.kind, str(outage.place), outage.start, outage.end,
+            recording.failover(outage), recording.recovery(outage),
+        )
+        for outage in recording.outages
+    ]  # fmt: skip
+    events = [
+        result.EventResult(
+            max(0.0, event.time - recording.origin), event.node, event.kind, event.text
+        )
+        for event in recording.events[:MOST_EVENTS]
+    ]
+    return result.RunResult(
+        name=scenario.name,
+        fabric=plain_fabric(scenario.fabric),
+        seconds=recording.end,
+        goodput=goodput(Scope(recording, None, None)),
+        jobs=[
+            _job(recording, each.name) for each in scenario.workloads if each.name in recording.jobs
+        ],
+        commands=recording.commands,
+        faults=faults,
+        events=events,
+        frames=dataclasses.asdict(recording.balance) if recording.balance else {},
+        machine=dataclasses.asdict(recording.strain) if recording.strain else {},
+        series=_series(recording),
+        capture=capture,
+    )
+
+
+def _job(recording: Recording, name: str) -> result.JobResult:
+    status = recording.jobs[name]
+    hosts = sorted({host for flow in status.flows for host in flow})
+    return result.JobResult(
+        name, [f"h{host}" for host in hosts], status.delivered, status.verified, status.error,
+        status.retransmits, status.trimmed, status.paths_retired, status.longest_stall,
+        [end for _, end in recording.steps(name)], status.step_times,
+    )  # fmt: skip
+
+
+def _series(recording: Recording) -> result.Series:
+    samples, scenario = recording.samples, recording.scenario
+    spans = [later.time - earlier.time for earlier, later in pairwise(samples)]
+
+    def growth(
+        totals: Callable[[Sample], Counter[K]], label: Callable[[K], str], always: list[str]
+    ) -> dict[str, list[int]]:
+        columns = {name: [0] * len(spans) for name in always}
+        for position, (earlier, later) in enumerate(pairwise(samples)):
+            for key, amount in (totals(later) - totals(earlier)).items():
+                if label(key) not in columns:
+                    columns[label(key)] = [0] * len(spans)
+                columns[label(key)][position] += amount
+        return columns
+
+    def rates(columns: dict[str, list[int]]) -> dict[str, list[float]]:
+        return {
+            name: [round(8 * payload / span) for payload, span in zip(column, spans, strict=True)]
+            for name, column in columns.items()
+        }
+
+    jobs = [workload.name for workload in scenario.workloads if workload.job]
+    planes = [f"plane {plane}" for plane in range(scenario.fabric.planes)]
+    by_job = growth(lambda sample: sample.flows, lambda flow: flow[0], jobs)
+    if len(jobs) < len(scenario.workloads):
+        by_job |= growth(lambda sample: sample.planes, lambda _: "all traffic", ["all traffic"])
+    used = samples[-1].routes - samples[0].routes
+    paths = [_path_name(r) for r in sorted(used, key=lambda r: (r.plane, r.spine is None, r.spine))]
+    counts = growth(lambda sample: sample.counts, str, ["trims", "resends"])
+    return result.Series(
+        time=[sample.time for sample in samples[1:]],
+        goodput=rates(by_job),
+        planes=rates(growth(lambda sample: sample.planes, planes.__getitem__, planes)),
+        paths=growth(lambda sample: sample.routes, _path_name, list(dict.fromkeys(paths))),
+        packets={name: counts[name] for name in ("trims", "resends")},
+    )
+
+
+def _path_name(route: Route) -> str:
+    return f"p{route.plane}" + ("" if route.spine is None else f"s{route.spine}")

@@ -1,0 +1,171 @@
+"""Writes a timeline out: each repeat, target and repair as one action at one time."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from random import Random
+
+from mrclab.drills.format import MOST_ACTIONS, Entry
+from mrclab.topo import names
+from mrclab.topo.errors import BadInput, BadValue
+from mrclab.topo.fabric import Fabric
+from mrclab.topo.names import Link, Node
+from mrclab.topo.sizing import Sizing
+from mrclab.topo.units import format_duration
+
+FAULTS = ("link-down", "link-loss", "switch-stop", "switch-hang")
+REPAIRS = ("link-up", "switch-start", "repair")
+_UNDOING = {
+    "link-down": "link-up",
+    "link-loss": "link-up",
+    "switch-reboot": "switch-start",
+    "switch-stop": "switch-start",
+    "switch-hang": "switch-start",
+    "deny": "allow",
+}
+_TOO_LONG = f"is over the limit of {MOST_ACTIONS:,} actions; use fewer repeats or targets"
+_NODE_PATTERN = re.compile(r"h(\d+|\*)|p(\d+|\*)[ls](\d+|\*)", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Action:
+    at: float
+    do: str
+    target: str = ""
+    """As it was written, since the order of a link's ends gives a one-way loss its direction."""
+    loss: float = 1.0
+    one_way: bool = False
+
+
+def place(fabric: Fabric, name: str) -> Node | Link:
+    return fabric.link(name) if "-" in name else fabric.switch(name)
+
+
+def expand(entries: Sequence[Entry], fabric: Fabric, duration: float, seed: int) -> list[Action]:
+    """The actions that fall within the drill, in order. Raises `BadValue` below `timeline`."""
+    actions: list[Action] = []
+    for position, entry in enumerate(entries):
+        try:
+            _refuse_idle_keys(entry)
+            more = _actions(entry, fabric, duration, Random(f"{seed}/timeline/{position}"))
+            actions += itertools.islice(more, MOST_ACTIONS + 1 - len(actions))
+        except BadValue as error:
+            raise BadValue(("timeline", position, *error.key), error.problem) from None
+        if len(actions) > MOST_ACTIONS:
+            raise BadValue(("timeline", position), _TOO_LONG)
+    actions = sorted((a for a in actions if a.at <= duration), key=lambda action: action.at)
+    _refuse_hanging_what_is_off(actions)
+    return actions
+
+
+def faulty_spans(actions: Sequence[Action], fabric: Fabric) -> list[tuple[float, float | None]]:
+    """When each fault is to begin and to be repaired."""
+    began: dict[Node | Link, float] = {}
+    spans: list[tuple[float, float | None]] = []
+    for action in actions:
+        if action.do in FAULTS:
+            began.setdefault(place(fabric, action.target), action.at)
+        elif action.do in REPAIRS:
+            repaired = [place(fabric, action.target)] if action.target else list(began)
+            spans += [(began.pop(each), action.at) for each in repaired if each in began]
+    return [*spans, *((start, None) for start in began.values())]
+
+
+def _refuse_idle_keys(entry: Entry) -> None:
+    for key, given, applies, needed in (
+        ("target", bool(entry.target), entry.do != "repair", entry.do != "repair"),
+        ("loss", entry.loss is not None, entry.do == "link-loss", entry.do == "link-loss"),
+        ("one_way", entry.one_way, entry.do == "link-loss", False),
+        ("lasts", entry.lasts is not None, entry.do in _UNDOING, entry.do == "switch-reboot"),
+        ("every", entry.every is not None, True, entry.repeat > 1 and entry.lasts is None),
+    ):
+        if given and not applies:
+            raise BadValue((key,), f"means nothing for {entry.do}; remove it")
+        if needed and not given:
+            raise BadValue((key,), f"is needed for this {entry.do}; add it")
+
+
+def _actions(entry: Entry, fabric: Fabric, duration: float, rng: Random) -> Iterator[Action]:
+    seconds = Sizing.of(fabric).seconds
+    targets = _targets(entry, fabric)
+    lasts = None if entry.lasts is None else seconds(entry.lasts)
+    every = 2 * (lasts or 0) if entry.every is None else seconds(entry.every)
+    if entry.repeat * (entry.pick or len(targets)) > MOST_ACTIONS:
+        raise BadValue((), _TOO_LONG)
+    last = seconds(entry.at) + (entry.repeat - 1) * every + seconds(entry.jitter)
+    if last >= duration:
+        raise BadValue(
+            ("at",),
+            f"it acts as late as {format_duration(last)}, but the drill ends at "
+            f"{format_duration(duration)}; raise `duration`",
+        )
+    do = "switch-stop" if entry.do == "switch-reboot" else entry.do
+    loss = 1.0 if entry.loss is None else entry.loss
+    for turn, chosen in zip(range(entry.repeat), _draws(targets, entry.pick, rng), strict=False):
+        at = seconds(entry.at) + turn * every + rng.uniform(0, seconds(entry.jitter))
+        yield from (Action(at, do, target, loss, entry.one_way) for target in chosen)
+        if lasts is not None:
+            yield from (Action(at + lasts, _UNDOING[entry.do], target) for target in chosen)
+
+
+def _draws(targets: list[str], pick: int | None, rng: Random) -> Iterator[list[str]]:
+    """Deals from a shuffled deck, so that no target comes twice before the others have come."""
+    if pick is not None and pick > len(targets):
+        raise BadValue(("pick",), f"there are only {len(targets)} targets; lower it")
+    while True:
+        deck, hand = (rng.sample(targets, len(targets)), pick) if pick else (targets, len(targets))
+        yield from (deck[first : first + hand] for first in range(0, len(deck) - hand + 1, hand))
+
+
+def _targets(entry: Entry, fabric: Fabric) -> list[str]:
+    found: dict[Node | Link, str] = {}
+    try:
+        for pattern in entry.target:
+            if entry.do.startswith("link") and "-" not in pattern:
+                raise BadInput(f"{pattern!r} is not a link; name its two ends, like p0l0-p0s0")
+            if entry.do.startswith("switch") and "-" in pattern:
+                raise BadInput(f"{pattern!r} is a link; name a switch, like p0s0")
+            matches = list(itertools.islice(_matches(pattern, fabric), MOST_ACTIONS + 1))
+            if not matches:
+                raise BadInput(f"{pattern!r} matches nothing; write it like p*s0 or p0l0-p0s*")
+            if len(found) + len(matches) > MOST_ACTIONS:
+                raise BadInput(_TOO_LONG)
+            found |= {place(fabric, name): name for name in matches}
+    except BadInput as error:
+        raise BadValue(("target",), str(error)) from None
+    return list(found.values()) or [""]
+
+
+def _matches(pattern: str, fabric: Fabric) -> Iterator[str]:
+    if "*" not in pattern:
+        yield pattern
+        return
+    ends = pattern.split("-")
+    if len(ends) > 2 or not all(map(_NODE_PATTERN.fullmatch, ends)):
+        return
+    first, *second = (_nodes(end, fabric) for end in ends)
+    if not second:
+        yield from map(str, first)
+    elif first and second[0] and (first[0].kind == "leaf") != (second[0][0].kind == "leaf"):
+        wanted = set(second[0])
+        for node in first:
+            near = (other for other in fabric.neighbours(node) if other in wanted)
+            yield from (names.interface(node, other) for other in near)
+
+
+def _nodes(pattern: str, fabric: Fabric) -> list[Node]:
+    matcher = re.compile(pattern.replace("*", r"\d+"))
+    nodes = fabric.hosts() if pattern.startswith("h") else fabric.switches()
+    return [node for node in nodes if matcher.fullmatch(str(node))]
+
+
+def _refuse_hanging_what_is_off(actions: list[Action]) -> None:
+    stopped: set[str] = set()
+    for action in actions:
+        if action.do == "switch-stop":
+            stopped.add(action.target)
+        elif action.do in REPAIRS:
+            stopped = stopped - {action.target} if action.target else set()
+        elif action.do == "switch-hang" and action.target in stopped:
+            raise BadValue(("timeline",), f"{action.target} is to hang while it is off; start it")
