@@ -79,6 +79,7 @@ class FileRelay:
             if progress:
                 progress(status)
 
+        self._feed()
         status = self._job.wait(step)
         self._drain()
         if not status.verified or self._read.digest() != self._written.digest():

@@ -1,0 +1,97 @@
+"""The prober and what `health` makes of it, in virtual time."""
+
+import pytest
+
+from mrclab.lab import JobSpec, Lab
+from mrclab.topo.frames import PROBE_SIZE
+
+TWO_PLANES = {"planes": 2}
+
+
+def probing(overrides=TWO_PLANES, seed=0):
+    lab = Lab.start("small", overrides, sim=True, seed=seed)
+    lab.start_probing()
+    lab.sleep(1 + seed / 17)
+    return lab
+
+
+def named(lab):
+    return {"-".join(finding.nodes) for finding in lab.health()}
+
+
+def everything_named(lab, seconds, step=0.1):
+    names = set()
+    for _ in range(round(seconds / step)):
+        lab.sleep(step)
+        names |= named(lab)
+    return names
+
+
+def inject(lab, place, how):
+    getattr(lab.link(place) if "-" in place else lab.switch(place), how)()
+
+
+@pytest.mark.parametrize("rate", ["2.5Mbit", "10Mbit"])
+@pytest.mark.parametrize(
+    "faults",
+    [
+        {"p0l1-p0s2": "down"},
+        {"h3-p1l1": "down"},
+        {"p1s3": "stop"},
+        {"p0s0": "hang"},
+        {"p0l2": "stop"},
+        {"p1l0": "hang"},
+        {"h0-p0l0": "down", "p0l0-p0s1": "down"},
+        {"p0l3": "hang", "p0s1": "stop"},
+    ],
+    ids=str,
+)
+def test_dead_things_are_named_within_2_seconds_and_cleared_after_repair(faults, rate):
+    lab = probing(TWO_PLANES | {"link_rate": rate})
+    for place, how in faults.items():
+        inject(lab, place, how)
+    lab.sleep(2)
+    assert {"-".join(f.nodes): f.loss for f in lab.health()} == dict.fromkeys(faults, 1)
+    lab.repair()
+    lab.sleep(2)
+    assert named(lab) == set()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("link", ["p0l1-p0s2", "h3-p1l1"])
+def test_a_lossy_link_is_named_within_10_seconds_with_its_rate_and_nothing_else_is(link, seed):
+    lab = probing(seed=seed)
+    lab.link(link).loss("20%")
+    assert everything_named(lab, 10, step=0.25) == {link}
+    assert lab.health()[0].loss == pytest.approx(0.2, abs=0.08)
+
+
+def test_it_says_when_two_causes_look_the_same():
+    lab = probing({"planes": 1, "hosts_per_leaf": 1})
+    lab.switch("p0l2").hang()
+    lab.sleep(2)
+    (finding,) = lab.health()
+    assert (finding.nodes, finding.alternatives) == (("h2", "p0l2"), (("p0l2",),))
+    assert "cannot tell" in str(finding)
+
+
+def test_an_incast_is_no_fault():
+    lab = probing()
+    with lab.start_job(JobSpec("stream", tuple((n, 0) for n in range(1, 8)))) as job:
+        assert everything_named(lab, 2, step=0.5) == set()
+        assert job.status().trimmed > 0
+
+
+@pytest.mark.parametrize("rate", ["1Mbit", "2.5Mbit", "10Mbit"])
+def test_probes_use_under_2_percent_of_any_link_even_with_every_spine_dead(rate):
+    lab = probing({"planes": 1, "link_rate": rate})
+    for number in range(4):
+        lab.switch(f"p0s{number}").hang()
+    lab.sleep(2)
+    before = lab.switch("p0l0").tables().ports
+    lab.sleep(10)
+    frames = [
+        max(new.sent - old.sent, new.received - old.received)
+        for old, new in zip(before, lab.switch("p0l0").tables().ports, strict=True)
+    ]
+    assert 0 < max(frames) * PROBE_SIZE * 8 / 10 < 0.02 * lab.fabric.link_rate

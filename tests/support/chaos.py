@@ -1,0 +1,160 @@
+"""A random fabric, random messages and random faults from one seed, and what must hold of them."""
+
+import itertools
+from collections import deque
+from dataclasses import dataclass, field
+from random import Random
+from unittest.mock import patch
+
+from mrclab.lab import Lab, QpOptions
+from mrclab.lab.sim.wire import Wire
+from mrclab.topo.frames import TRIM_SIZE, Dscp
+
+GAP = 7  # bytes between messages, which nothing may touch
+FAULTY_RTTS = 30
+
+
+@dataclass
+class Connection:
+    sender: object
+    receiver: object
+    target: object
+    expected: bytes
+    ends: list[int]
+    immediates: list[tuple[int, int]]
+    writes: list = field(default_factory=list)
+    receives: list = field(default_factory=list)
+
+    def poll(self):
+        """A completion promises that its message, and all before it, are in memory."""
+        self.writes += self.sender.poll()
+        self.receives += self.receiver.poll()
+        assert all(done.ok for done in self.writes + self.receives), self.sender.error
+        assert [done.wr_id for done in self.writes] == list(range(len(self.writes)))
+        assert len(self.writes) <= len(self.ends)
+        received = [(done.wr_id, done.immediate) for done in self.receives]
+        assert received == self.immediates[: len(received)]
+        newest = max([-1, *(done.wr_id for done in self.writes + self.receives)])
+        promised = self.ends[newest] if newest >= 0 else 0
+        assert self.target.read(0, promised) == self.expected[:promised]
+        return len(self.writes) == len(self.ends) and len(received) == len(self.immediates)
+
+
+def random_fabric(rng):
+    leaves = rng.randint(1, 3)
+    return {
+        "planes": rng.randint(1, 4),
+        "leaves": leaves,
+        "spines": rng.randint(1, 3),
+        "hosts_per_leaf": rng.randint(2 if leaves == 1 else 1, 3),
+        "mtu": rng.choice([256, 512, 1024, 2048, 4096]),
+        "link_rate": rng.choice(["10Mbit", "1Gbit", "100Gbit"]),
+        "queue": {"frames": rng.choice([2, 4, None]), "trimming": rng.random() < 0.8},
+        "transport": {
+            "kind": "roce" if rng.random() < 0.1 else "mrc",
+            "active_paths": rng.choice([1, 4, 256]),
+            "max_imm": rng.choice([1, 2, 32]),
+            "receive_window": rng.choice([1, 32]),
+            "give_up": "10min",
+        },
+    }
+
+
+def connect(lab, rng):
+    near, far = rng.sample(lab.hosts, 2)
+    first_psn = rng.choice([None, 2**24 - rng.randint(1, 30)])
+    sender, receiver = near.connect(far, QpOptions(first_psn=first_psn))
+    mtu = lab.fabric.mtu
+    sizes = [
+        rng.choice([0, 1, mtu, mtu + 1, rng.randrange(4 * mtu), rng.randrange(30 * mtu)])
+        for _ in range(rng.randint(1, 6))
+    ]
+    data = [rng.randbytes(size) for size in sizes]
+    source = near.register(b"".join(part + b"\xff" * GAP for part in data))
+    target = far.register(len(source))
+    ends = list(itertools.accumulate(size + GAP for size in sizes))
+    immediates = []
+    for number, size in enumerate(sizes):
+        immediate = rng.getrandbits(32) if rng.random() < 0.5 else None
+        if immediate is not None:
+            receiver.post_receive(number)
+            immediates.append((number, immediate))
+        at = ends[number] - size - GAP
+        sender.post_write(
+            source, target, length=size, offset=at, remote_offset=at, immediate=immediate,
+            wr_id=number,
+        )  # fmt: skip
+    expected = b"".join(part + bytes(GAP) for part in data)
+    return Connection(sender, receiver, target, expected, ends, immediates)
+
+
+def meddling(rng, rtt):
+    """A `Wire.send` that also loses, repeats, delays, corrupts and trims frames."""
+    chances = [rng.choice([0, 0, 0.005, 0.02]) for _ in range(5)]
+    send = Wire.send
+
+    def meddle(wire, frame):
+        lose, repeat, delay, corrupt, trim = (rng.random() < chance for chance in chances)
+        changed = bytearray(frame)
+        if corrupt:
+            changed[rng.randrange(rng.choice([len(frame), min(150, len(frame))]))] ^= 1 << rng.randrange(8)
+        if trim and len(frame) > 160:
+            del changed[TRIM_SIZE:]
+            changed[14:16] = (6 << 12 | Dscp.TRIMMED << 6 | changed[15] & 0x3F).to_bytes(2, "big")
+        frame = bytes(changed)
+        for _ in range(repeat + delay):
+            wire._clock.at(wire._clock.now + rng.uniform(0, 5 * rtt), lambda _: send(wire, frame))
+        if not (lose or delay):
+            send(wire, frame)
+
+    return meddle
+
+
+def inject_fault(lab, rng):
+    link, switch = rng.choice(lab.links), rng.choice(lab.switches)
+    faults = [link.down, link.up, lambda: link.loss(rng.random()), switch.stop, switch.start]
+    if not any(switch.name in fault.nodes for fault in lab.injected):
+        faults.append(switch.hang)
+    rng.choice([*faults, lab.repair])()
+
+
+def leftovers(lab):
+    """What the transport still holds of packets and messages."""
+    held = 0
+    for host in lab._backend.network.hosts.values():
+        for qp in host.agent.transport.qps.values():
+            parts = qp.requester, qp.responder, qp.responder._placement
+            held += qp.flow.in_flight + sum(
+                len(value)
+                for part in parts
+                for name, value in vars(part).items()
+                if isinstance(value, dict | set | deque) and name != "_regions"
+            )
+    return held
+
+
+def run(seed):
+    """Raises AssertionError if a property fails. Returns the hosts' final counters."""
+    rng = Random(seed)
+    lab = Lab.start(random_fabric(rng), sim=True, seed=seed)
+    rtt = lab.sizing.base_rtt
+    with patch.object(Wire, "send", meddling(rng, rtt)):
+        connections = [connect(lab, rng) for _ in range(rng.randint(1, 4))]
+
+        def all_done():
+            return all([connection.poll() for connection in connections])
+
+        for _ in range(rng.randint(0, 6)):
+            inject_fault(lab, rng)
+            lab.sleep(rng.uniform(0, FAULTY_RTTS / 6 * rtt))
+            all_done()
+        lab.repair()
+        limit = lab.now + 20_000 * rtt
+        lab.wait_until(lambda: all_done() or lab.now > limit, None)
+        assert all_done(), "the run did not end"
+        lab.sleep(10 * rtt)  # for stragglers, which must change nothing
+        all_done()
+    for connection in connections:
+        assert connection.target.read() == connection.expected
+    assert leftovers(lab) == 0
+    return [stats.counters for stats in lab.stats().values()]
