@@ -20,13 +20,16 @@ from mrclab.cli import (
     health,
     link,
     logs,
+    new,
     paths,
     plan,
     repair,
     shell,
     status,
+    sweep,
     switch,
     top,
+    traffic,
     up,
     write,
 )
@@ -46,6 +49,7 @@ COMMANDS: dict[str, dict[str, tuple[Command, str]]] = {
     },
     "Send traffic": {
         "write": (write.write, "write h0 h5 --size 16MiB"),
+        "traffic": (traffic.app, "traffic start ring h0 h2 h4"),
         "exec": (exec.run_on_node, "exec h0 -- ping h5"),
     },
     "Break things": {
@@ -66,6 +70,8 @@ COMMANDS: dict[str, dict[str, tuple[Command, str]]] = {
     },
     "Experiment": {
         "drill": (drill.drill, "drill link-flap --sim"),
+        "sweep": (sweep.sweep, "sweep link-flap --sim --vary planes=2,4,8 --seeds 5"),
+        "new": (new.app, "new drill my-drill"),
         "plan": (plan.plan, "plan --radix 512 --planes 8"),
         "compile": (compile.compile_p4, "compile my-switch"),
         "doctor": (doctor.doctor, "doctor"),

@@ -147,7 +147,7 @@ def planes(run: RunResult) -> str:
 
 
 def paths(run: RunResult) -> str:
-    columns = run.series.paths
+    columns = {name: _smoothed(run, values) for name, values in run.series.paths.items()}
 
     def draw(axes: Axes) -> Legend:
         extent = (0, run.seconds, len(columns) - 0.5, -0.5)
@@ -163,7 +163,7 @@ def paths(run: RunResult) -> str:
         axes.tick_params(axis="y", length=0)
         scale: Legend = [
             (Patch(facecolor=shades(0.0), edgecolor="#cbd5e1"), "idle"),
-            (Patch(color=shades(1.0)), f"{busiest:,} packets in a sample"),
+            (Patch(color=shades(1.0)), f"{busiest:.3g} packets a sample"),
         ]
         return scale + _time_axis(axes, [run], shade=False)
 

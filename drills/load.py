@@ -74,11 +74,11 @@ def load_drill(
     with document.locating():
         _check_runs(drill)
         for position, run in enumerate(drill.runs):
-            key = ("runs", position, "set")
+            at = ("runs", position, "set")
             try:
-                scenarios.append(scenario(run.name, _beside(document.folder_of(key), run.set)))
+                scenarios.append(scenario(run.name, _beside(document.folder_of(at), run.set)))
             except BadInput as error:
-                raise BadValue(key, str(error).removeprefix("--set ")) from None
+                raise BadValue(at, str(error).removeprefix("--set ")) from None
         scenarios = scenarios or [base]
         judged = criteria.resolve(drill.checks, scenarios)
     settings = as_plain(drill) | {"fabric": plain_fabric(base.fabric)}
@@ -94,6 +94,13 @@ def plain_fabric(fabric: Fabric) -> dict[str, Any]:
         if holder[name] and os.path.isabs(holder[name]):
             holder[name] = os.path.relpath(holder[name])
     return plain
+
+
+def users_files(fabric: Fabric) -> list[Path]:
+    """The policy, congestion control, hook and compiled program that a fabric takes from files."""
+    references = fabric.transport.path_policy, fabric.transport.congestion_control, fabric.hook
+    files = [Path(each.rpartition(":")[0]) for each in references if each and os.path.isabs(each)]
+    return files + (sorted(Path(fabric.program).glob("compiled/*")) if fabric.program else [])
 
 
 def _document(source: DrillSource) -> Document:

@@ -116,11 +116,9 @@ def _steps(scope: Scope) -> list[Window]:
 
 
 def _step_times(scope: Scope) -> list[float]:
-    """A step belongs to the window in which its middle lies."""
+    """A step belongs to the window in which it ends, so that no fault touches those before it."""
     start, end = scope.span
-    if times := [
-        last - first for first, last in _steps(scope) if start <= (first + last) / 2 < end
-    ]:
+    if times := [last - first for first, last in _steps(scope) if start < last <= end]:
         return times
     raise Unmeasurable("no step was completed")
 

@@ -128,7 +128,7 @@ class Recording:
         return None if outage.last_data_at is None else max(0.0, outage.last_data_at - outage.start)
 
     def recovery(self, outage: Outage) -> float | None:
-        """From a repair until every flow that once crossed the place does again, to within a sample.
+        """From a repair until each flow that once crossed the place does again, within a sample.
 
         None if some flow had not by the end of the run, or by the next fault there.
         """

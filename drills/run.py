@@ -38,7 +38,8 @@ def run_drill(
     started = datetime.now(timezone.utc)
     with ExitStack() as stack:
         draft = None if out is None else stack.enter_context(output.result_folder(Path(out), force))
-        recordings, captures = [], {}
+        recordings = []
+        captures: dict[str, str] = {}
         for position, scenario in enumerate(plan.scenarios):
 
             def report(doing: str, share: float, done: int = position) -> None:

@@ -1,10 +1,10 @@
 version: 1
 summary: One NIC port fails and peers are told; the job slows by no more than that port's share.
 claim: >
-  A NIC that loses a port says so in its acknowledgements, its peers leave that plane, and
-  throughput falls by the port's share until it is back (sections 5.1 and 5.2.2). Here one of
-  the receiver's four ports goes down. The sender cannot see that, so it has to be told: sooner
-  than the three round trips and more that unanswered probes would take.
+  A NIC that loses a port tells its peers, they leave that plane, and throughput falls by the
+  port's share until it is back (sections 5.1 and 5.2.2). Here one of the receiver's four ports
+  goes down. The sender cannot see that, so it has to be told: sooner than the three round trips
+  and more that unanswered probes would take.
 fabric: {planes: 4, leaves: 2, spines: 4, hosts_per_leaf: 1, link_rate: 2.5Mbit}
 duration: 800 frames
 traffic:

@@ -1,0 +1,87 @@
+"""`sweep`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mrclab.cli import common
+from mrclab.cli.common import JsonOption, SetOption, SwitchOption
+from mrclab.cli.drill import VERDICT_STYLES, FabricOption, SimOption, drill_overrides, printable
+from mrclab.topo.errors import BadInput
+
+if TYPE_CHECKING:
+    from mrclab.drills.sweep_report import Sweep
+
+
+def sweep(
+    source: Annotated[
+        str, typer.Argument(metavar="NAME or FILE", help="A built-in drill, or your own.")
+    ],
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=A,B,C", help="Try each of these values. May be repeated."),
+    ] = None,
+    seeds: Annotated[
+        int, typer.Option(min=1, max=10**6, metavar="N", help="Run each on the seeds 0 to N-1.")
+    ] = 3,
+    sim: SimOption = False,
+    switch: SwitchOption = "auto",
+    fabric: FabricOption = None,
+    assignments: SetOption = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where results go. Default: results/sweep-NAME."),
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace the table of another sweep in --out.")
+    ] = False,
+    processes: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=1024, metavar="N", help="Simulations at once. Default: one a core."
+        ),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Simulate on this Dask cluster.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a drill over values and seeds, into one table and plot.
+
+    Run the same command again to go on where it stopped. Exit status: that of the worst run.
+    """
+    from mrclab.drills import output
+    from mrclab.drills.sweep import parse_variations, plan_sweep, run_sweep
+
+    if sim and switch != "auto":
+        raise BadInput("--sim and --switch each say where to run; give only one of them")
+    with common.progress("checking every combination") as show:
+        variations, changes = parse_variations(vary or []), drill_overrides(fabric, assignments)
+        points = plan_sweep(source, variations, range(seeds), changes, sim=sim, switch=switch)
+        folder = out or Path("results", f"sweep-{output.slug(points[0].plan.drill.name)}")
+        result = run_sweep(
+            points, folder, processes=processes, scheduler=scheduler, force=force,
+            progress=lambda done, total: show(f"{done} of {total} runs done"),
+        )  # fmt: skip
+    if as_json:
+        common.print_json(result)
+    else:
+        _show(result)
+        common.say(f"Report: {printable(folder / 'sweep.html')}")
+    raise typer.Exit(result.exit_status)
+
+
+def _show(result: "Sweep") -> None:
+    rows = []
+    for row in result.rows:
+        verdict = common.styled(row.tally, VERDICT_STYLES[row.verdict])
+        for position, figure in enumerate(row.figures or [None]):
+            start = ("", "") if position else (printable(row.label), verdict)
+            cells = (printable(figure.name), figure.mean_text, figure.range_text) if figure else ()
+            rows.append((*start, *cells))
+    common.print_table(
+        (printable(", ".join(result.keys)), "runs", "figure", "mean>", "range"), rows
+    )
+    if result.reused:
+        common.say(f"\n{common.count(result.reused, 'run was', 'runs were')} done already.")

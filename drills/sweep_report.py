@@ -1,0 +1,188 @@
+"""A sweep's table and plots: for each combination of values, the spread over its seeds."""
+
+import dataclasses
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import TYPE_CHECKING
+
+from mrclab.drills import output
+from mrclab.drills.result import EXIT_STATUSES, Result, format_value
+from mrclab.topo.errors import BadInput
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from mrclab.drills.charts import Legend
+
+FORMAT_VERSION = 1
+_TABLE = "sweep.json"
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    unit: str
+    values: list[float]
+    """One for each seed on which it could be measured."""
+    mean: float
+    deviation: float
+
+    @property
+    def mean_text(self) -> str:
+        return format_value(self.mean, self.unit)
+
+    @property
+    def range_text(self) -> str:
+        ends = (format_value(end(self.values), self.unit) for end in (min, max))
+        return " to ".join(dict.fromkeys(ends))
+
+
+@dataclass(frozen=True)
+class Row:
+    values: dict[str, str]
+    verdicts: dict[str, int]
+    failed_checks: list[str]
+    figures: list[Figure]
+    """Overloaded runs are left out, as they measured the machine."""
+    points: list[str]
+    """Each seed's full result is points/NAME.json."""
+
+    @property
+    def label(self) -> str:
+        return ", ".join(self.values.values())
+
+    @property
+    def verdict(self) -> str:
+        return max(self.verdicts, key=EXIT_STATUSES.__getitem__)
+
+    @property
+    def tally(self) -> str:
+        return ", ".join(f"{count} {verdict}" for verdict, count in self.verdicts.items())
+
+
+@dataclass(frozen=True)
+class Sweep:
+    version: int
+    name: str
+    switch: str
+    verdict: str
+    passed: bool
+    keys: list[str]
+    rows: list[Row]
+    reused: int
+
+    @classmethod
+    def of(cls, outcomes: Sequence[tuple[dict[str, str], str, Result]], reused: int) -> "Sweep":
+        """From each point's values, fingerprint and result."""
+        groups: dict[tuple[tuple[str, str], ...], dict[str, Result]] = {}
+        for values, point, result in outcomes:
+            groups.setdefault(tuple(values.items()), {})[point] = result
+        rows = [_row(dict(values), results) for values, results in groups.items()]
+        verdict = max((row.verdict for row in rows), key=EXIT_STATUSES.__getitem__)
+        keys, _, first = outcomes[0]
+        passed = verdict == "passed"
+        return cls(FORMAT_VERSION, first.name, first.switch, verdict, passed, [*keys], rows, reused)
+
+    @property
+    def exit_status(self) -> int:
+        return EXIT_STATUSES[self.verdict]
+
+
+def without_series(result: Result) -> Result:
+    """All that the table needs, in a small part of the memory."""
+    empty = dataclasses.replace(result.runs[0].series, time=[], goodput={}, planes={}, paths={})
+    runs = [dataclasses.replace(run, series=empty, events=[]) for run in result.runs]
+    return dataclasses.replace(result, runs=runs)
+
+
+def _measurements(result: Result) -> Iterator[tuple[str, str, float]]:
+    prefix = {run.name: f"{run.name}: " * (len(result.runs) > 1) for run in result.runs}
+    for run in result.runs:
+        yield f"{prefix[run.name]}total goodput", "rate", run.goodput
+    for check in result.checks:
+        if check.value is not None and check.unit != "problems":
+            name = prefix[check.run] + check.name + (f", against {check.of}" if check.of else "")
+            yield name, check.unit, check.value
+
+
+def _row(values: dict[str, str], results: dict[str, Result]) -> Row:
+    judged = [result for result in results.values() if result.verdict != "overloaded"]
+    samples: dict[tuple[str, str], list[float]] = {}
+    for result in judged:
+        for key, value in {(name, unit): v for name, unit, v in _measurements(result)}.items():
+            samples.setdefault(key, []).append(value)
+    return Row(
+        values,
+        dict(Counter(result.verdict for result in results.values())),
+        list(dict.fromkeys(c.name for result in judged for c in result.checks if not c.passed)),
+        [
+            Figure(name, unit, found, fmean(found), stdev(found) if len(found) > 1 else 0.0)
+            for (name, unit), found in samples.items()
+        ],
+        list(results),
+    )
+
+
+def refuse_replacing_another(folder: Path, points: set[str]) -> None:
+    """A sweep may replace a table only if it covers every run in it."""
+    try:
+        rows = json.loads((folder / _TABLE).read_bytes())["rows"]
+        covered = all(points.issuperset(row["points"]) for row in rows)
+    except FileNotFoundError:
+        return
+    except (ValueError, KeyError, TypeError):
+        covered = False
+    if not covered:
+        raise BadInput(
+            f"{folder} holds another sweep; choose another --out, or replace its table with --force"
+        )
+
+
+def write_files(sweep: Sweep, folder: Path) -> None:
+    from mrclab.drills import charts, report  # matplotlib takes a second to load
+
+    units = {figure.name: figure.unit for row in sweep.rows for figure in row.figures}
+    plots = {name: charts.svg(partial(_plot, sweep, name, units[name]), 2.2) for name in units}
+    output.write_text(folder / "sweep.html", report.render("sweep.html", sweep=sweep, plots=plots))
+    output.write_csv(
+        folder / "sweep.csv",
+        ("drill", *sweep.keys, "runs", "passed", "figure", "unit", "mean", "stdev", "min", "max"),
+        (
+            (
+                sweep.name, *row.values.values(), len(row.points), row.verdicts.get("passed", 0),
+                each.name, each.unit, each.mean, each.deviation, min(each.values), max(each.values),
+            )
+            for row in sweep.rows
+            for each in row.figures
+        ),
+    )  # fmt: skip
+    output.write_text(folder / _TABLE, json.dumps(dataclasses.asdict(sweep), indent=2) + "\n")
+
+
+def _plot(sweep: Sweep, name: str, unit: str, axes: "Axes") -> "Legend":
+    """The first key goes along the axis, and each combination of the others is a line."""
+    from mrclab.drills import charts
+
+    ticks: dict[str, int] = {}
+    lines: dict[str, list[tuple[int, Figure]]] = {}
+    for row in sweep.rows:
+        along, *others = row.values.values() or ["all seeds"]
+        place = ticks.setdefault(along, len(ticks))
+        found = [(place, figure) for figure in row.figures if figure.name == name]
+        lines.setdefault(", ".join(others), []).extend(found)
+    legend: Legend = []
+    for position, (label, points) in enumerate(lines.items()):
+        ink, places = charts.colour(position), [place for place, _ in points]
+        (line,) = axes.plot(places, [figure.mean for _, figure in points], "o-", color=ink, ms=5)
+        for place, figure in points:
+            axes.plot([place] * len(figure.values), figure.values, "_-", color=ink, ms=9, alpha=0.5)
+        legend += [(line, label)] * bool(label)
+    axes.set_xticks(range(len(ticks)), [tick[:24] for tick in ticks])
+    axes.set_xlim(-0.5, len(ticks) - 0.5)
+    charts.value_axis(axes, unit)
+    return legend

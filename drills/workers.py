@@ -1,0 +1,91 @@
+"""Where a sweep's runs are done: here, on local processes, or on a Dask cluster."""
+
+import importlib
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from functools import partial
+
+from mrclab.drills.plan import Plan
+from mrclab.drills.result import Result
+from mrclab.drills.run import run_drill
+from mrclab.lab.live.namespaces import die_with_parent
+from mrclab.topo.errors import BadInput, MachineCannot, MrclabError
+
+CONNECT_TIMEOUT = 10
+
+Finished = Generator[tuple[str, Result], None, None]
+"""Each plan's key and result, as they come. Closing it abandons the rest."""
+
+
+def choose(
+    switch: str, processes: int | None, scheduler: str | None
+) -> Callable[[Mapping[str, Plan]], Finished]:
+    if switch != "sim" and (scheduler or (processes or 1) > 1):
+        raise BadInput("live runs go one at a time, or they would measure each other; add --sim")
+    if scheduler and processes:
+        raise BadInput("a Dask cluster has workers of its own; leave out --processes")
+    if scheduler:
+        return partial(_on_dask, scheduler)
+    processes = processes or len(os.sched_getaffinity(0))
+    return _here if switch != "sim" or processes == 1 else partial(_on_processes, processes)
+
+
+def _here(plans: Mapping[str, Plan]) -> Finished:
+    for key, plan in plans.items():
+        yield key, run_drill(plan)
+
+
+def _prepare_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C ends
+    die_with_parent()
+
+
+def _on_processes(count: int, plans: Mapping[str, Plan]) -> Finished:
+    others = set(multiprocessing.active_children())
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(min(count, len(plans)), context, _prepare_worker) as pool:
+        try:
+            keys = {pool.submit(run_drill, plan): key for key, plan in plans.items()}
+            for future in as_completed(keys):
+                yield keys.pop(future), future.result()
+        except BrokenProcessPool:
+            raise MachineCannot(
+                "a worker died, perhaps for lack of memory; run it again with fewer --processes"
+            ) from None
+        finally:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.kill()
+
+
+def _on_dask(address: str, plans: Mapping[str, Plan]) -> Finished:
+    try:
+        distributed = importlib.import_module("distributed")
+    except ImportError:
+        raise MachineCannot("--scheduler needs Dask; run `pip install 'mrclab[dask]'`") from None
+    try:
+        client = distributed.Client(address, timeout=CONNECT_TIMEOUT, set_as_default=False)
+    except (OSError, ValueError):
+        raise BadInput(
+            f"no Dask scheduler answers at {address}; check it, or start one with `dask scheduler`"
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=CONNECT_TIMEOUT)
+        except TimeoutError:
+            raise MachineCannot(f"the cluster has no worker; run `dask worker {address}`") from None
+        try:
+            keys = {client.submit(run_drill, plan, pure=False): key for key, plan in plans.items()}
+            for future in distributed.as_completed(list(keys)):
+                yield keys.pop(future), future.result()
+        except MrclabError:
+            raise
+        except Exception as error:
+            cause = " ".join(f"{type(error).__name__}: {error}".split())
+            raise MachineCannot(
+                f"the cluster failed ({cause:.200}); "
+                "check that its scheduler and workers have this mrclab, and run it again"
+            ) from None
