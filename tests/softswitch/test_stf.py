@@ -57,11 +57,12 @@ def test_a_missing_file_is_named(tmp_path, capsys):
 
 
 def compile_sample(source, folder):
-    """None for a sample of another architecture, which p4c-bm2-ss refuses."""
+    """None for a sample that p4c-bm2-ss refuses, such as one for another architecture."""
     output = folder / f"{source.stem}.json"
-    if not output.exists():
-        subprocess.run(["p4c-bm2-ss", source, "-o", output], capture_output=True)
-    return output if output.exists() and output.stat().st_size else None
+    command = ["p4c-bm2-ss", source, "-o", output]
+    if not output.exists() and subprocess.run(command, capture_output=True).returncode != 0:
+        output.unlink(missing_ok=True)
+    return output if output.exists() else None
 
 
 @pytest.mark.slow
@@ -73,7 +74,7 @@ def test_p4cs_samples(tmp_path, sanitisers):
     samples = Path(os.environ["P4C_CHECKOUT"]) / "testdata/p4_16_samples"
     folder = Path(os.environ.get("P4C_SAMPLES_JSON", tmp_path))
     environment = sanitised() if sanitisers else dict(os.environ)
-    environment["MRCLAB_CACHE"] = str(tmp_path / "cache")
+    environment.setdefault("MRCLAB_CACHE", str(tmp_path / "cache"))
     by_status = defaultdict(dict)
     for test in sorted(samples.glob("*bmv2*.stf")):
         if not test.name.startswith(("psa-", "pna-")):
