@@ -51,7 +51,7 @@ class Injector:
 
     def _repair(self, place: names.Node | names.Link, now: float) -> None:
         if outage := self.open.pop(place, None):
-            self._note_last_data(outage)
+            self._note_last_use(outage, now)
             outage.end = now
             self._booting += [outage] * (outage.kind == "switch-stop")
         part = self._part(str(place))
@@ -60,21 +60,28 @@ class Injector:
         else:
             part.start(wait=False)
 
-    def _note_last_data(self, outage: Outage) -> None:
+    def _note_last_use(self, outage: Outage, now: float) -> None:
         recording, lab = self._recording, self._lab
         times = []
         routes = set(recording.routes_across(outage.place)) if recording.samples else set()
         for source, destination in {route[:2] for route in routes}:
             for path in lab.host(f"h{source}").paths(f"h{destination}"):
+                if path.last_data_at is None:
+                    continue
                 if (source, destination, path.plane, path.spine) in routes:
-                    times += [] if path.last_data_at is None else [path.last_data_at]
-        outage.last_data_at = max(times) - recording.origin if times else None
+                    sent = path.last_data_at - recording.origin
+                    # A sender whose window is stuck behind a dead path is quiet, but has not left.
+                    stuck = (
+                        path.active and sent > outage.start and lab.fabric.transport.kind == "mrc"
+                    )
+                    times.append(now if stuck else sent)
+        outage.last_used = max(times, default=None)
 
     def finish(self) -> None:
         """Complete the record, once the recording has its last sample and its events."""
         recording = self._recording
         for outage in self.open.values():
-            self._note_last_data(outage)
+            self._note_last_use(outage, recording.end)
         boots = [(e.node, e.time - recording.origin) for e in recording.events if e.kind == "boot"]
         for outage in self._booting:
             booted = (at for node, at in boots if node == str(outage.place) and at >= outage.start)

@@ -1,11 +1,11 @@
 """Plays one scenario on a lab, and records what happens."""
 
 import dataclasses
-from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
+from mrclab.drills import tables
 from mrclab.drills.commands import RunningCommand
 from mrclab.drills.injector import Injector
 from mrclab.drills.plan import Plan, Scenario
@@ -21,9 +21,6 @@ SAMPLES = 120
 SHORTEST_LIVE_SAMPLE = 0.05
 MOST_SLIP = 0.25
 """The share of a live run by which its timeline may fall behind."""
-
-Tables = dict[str, tuple[int, Counter[str]]]
-"""For each running switch: its installs beyond one a boot, and its entries."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +58,8 @@ class Player:
             recording.notes.append(f"the lab had faults already: {', '.join(map(str, faults))}")
         if self._plan.checks_on(self._scenario, "health"):
             lab.start_probing()
-        tables = self._read_tables()
+        watch_tables = bool(self._plan.checks_on(self._scenario, "static-tables"))
+        tables_before = tables.read(lab) if watch_tables else {}
         frames = lab.count_frames()
         lab.events(self._cursors)
         with self._stack:
@@ -80,10 +78,7 @@ class Player:
             recording.strain = self._with_slip(
                 lab.strain(stats_before, stats_after, recording.balance)
             )
-            now = self._read_tables()
-            recording.rewritten = [
-                name for name in tables if now.get(name, tables[name]) != tables[name]
-            ]
+            recording.rewritten = tables.written_since(tables_before, lab) if watch_tables else []
         recording.notes += [event.text for event in recording.events if event.kind == "crash"]
         return recording
 
@@ -174,20 +169,6 @@ class Player:
                         recording.jobs[name] = status
                 except MrclabError as error:
                     recording.job_errors[name] = str(error)
-
-    def _read_tables(self) -> Tables:
-        if not self._plan.checks_on(self._scenario, "static-tables"):
-            return {}
-        return {
-            switch.name: (
-                switch.installs - switch.boots,
-                Counter(
-                    repr(each.entry) for each in self._lab.switch(switch.name).tables().entries
-                ),
-            )
-            for switch in self._lab.status().switches
-            if switch.state in ("running", "hung")
-        }
 
     def _with_slip(self, strain: Strain) -> Strain:
         """A run can be over before the agents have had time to show that they are late."""

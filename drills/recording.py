@@ -61,8 +61,8 @@ class Outage:
     start: float
     end: float | None = None
     """For a switch that was off: when it had booted."""
-    last_data_at: float | None = None
-    """When data was last sent its way before the repair; None if none ever was."""
+    last_used: float | None = None
+    """When the last sender left it, or else the repair; None if no data ever went its way."""
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class Recording:
 
     def failover(self, outage: Outage) -> float | None:
         """How long data went on being sent into a fault; None if no data ever took that way."""
-        return None if outage.last_data_at is None else max(0.0, outage.last_data_at - outage.start)
+        return None if outage.last_used is None else max(0.0, outage.last_used - outage.start)
 
     def recovery(self, outage: Outage) -> float | None:
         """From a repair until each flow that once crossed the place does again, within a sample.

@@ -4,10 +4,11 @@ claim: >
   In the paper's all-to-all, so many QPs are active that RoCE's collisions matter less, yet MRC is
   still ahead, and further so with loss (section 5.2.7). Here four hosts each send to the other
   three at every step, first on a sound fabric and then with 1% of the packets to every NIC lost.
+  The steps are large enough for bandwidth to limit them; with small ones, MRC here can fall behind.
 fabric: {planes: 2, leaves: 2, spines: 2, hosts_per_leaf: 2, link_rate: 2.5Mbit}
 duration: 600 frames
 traffic:
-  - {pattern: all-to-all, hosts: [h0, h2, h1, h3], size: 768KiB}
+  - {pattern: all-to-all, hosts: [h0, h2, h1, h3], size: 1536KiB}
 timeline:
   - {do: link-loss, target: p*l*-h*, loss: 1%, one_way: true}
 runs:

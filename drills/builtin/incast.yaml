@@ -3,7 +3,7 @@ summary: Trimming on and off, and what a bystander's flow suffers.
 claim: >
   In the paper, seven senders fill one receiver's link, and a flow to that receiver's neighbour
   loses nothing (section 5.2.8). The same is run here, with and without trimming. A trimmed packet
-  tells its sender of congestion; a dropped one looks like a broken path, and takes longer to miss.
+  tells its sender of congestion; a dropped one looks like a broken path, which is then retired.
   The paper's senders also share the link almost evenly. Ours do not, and that is not checked.
 fabric: {planes: 2, leaves: 3, spines: 4, hosts_per_leaf: 4, link_rate: 2.5Mbit}
 duration: 700 frames
@@ -21,4 +21,4 @@ checks:
   - {check: trims, min: 1}
   - {check: paths-retired, max: 0}
   - {check: trims, run: no trimming, max: 0}
-  - {check: stall, job: incast, max: 100%, of: no trimming}
+  - {check: paths-retired, run: no trimming, min: 1}

@@ -1,0 +1,42 @@
+import runpy
+from pathlib import Path
+
+import pytest
+
+from mrclab.drills import built_in_drills, load_drill, run_drill
+
+DRILLS = built_in_drills()
+LIVE = [name for name, drill in DRILLS.items() if not drill.simulated_only]
+
+
+def failures(result):
+    return [f"{each.name}: {each.measured}" for each in result.checks if not each.passed]
+
+
+def test_there_are_thirteen_and_each_states_its_claim():
+    assert (len(DRILLS), len(LIVE)) == (13, 12)
+    assert all(drill.summary and "section" in drill.claim for drill in DRILLS.values())
+
+
+@pytest.mark.parametrize("name", DRILLS)
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2))])
+def test_it_passes_simulated(name, seed):
+    assert not failures(run_drill(load_drill(name, sim=True, seed=seed)))
+
+
+@pytest.mark.slow
+@pytest.mark.live
+@pytest.mark.parametrize("name", LIVE)
+@pytest.mark.parametrize(
+    "switch", ["embedded", pytest.param("bmv2", marks=pytest.mark.needs("simple_switch_grpc"))]
+)
+def test_it_passes_live(name, switch):
+    result = run_drill(load_drill(name, switch=switch))
+    assert result.passed, (result.warnings, failures(result))
+
+
+def test_the_example_in_python(capsys, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["python_drill.py"])
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/python_drill.py"), run_name="__main__")
+    verdicts = [line.split(": ")[1].split(",")[0] for line in capsys.readouterr().out.splitlines()]
+    assert verdicts == ["passed", "passed", "passed", "failed"]
