@@ -1,7 +1,6 @@
 """The picture that `top` draws."""
 
 from collections import Counter, deque
-from itertools import zip_longest
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -86,7 +85,7 @@ class TopView:
         ]
         labels = ["", *(f"p{plane}" for plane in range(self._lab.fabric.planes))]
         lines = []
-        for label, *cells in zip_longest(labels, *grids):
+        for label, cells in zip(labels, zip(*grids, strict=True), strict=True):
             for cell in cells:
                 cell.pad_right(column - len(cell))
             lines.append(Text(f"{label:4}") + Text().join(cells))

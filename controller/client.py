@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import grpc
+from google.rpc import status_pb2
 from p4.v1 import p4runtime_pb2, p4runtime_pb2_grpc
 from p4runtime_sh.context import P4Type
-from p4runtime_sh.p4runtime import P4RuntimeErrorFormatException, P4RuntimeErrorIterator
 
 from mrclab.controller.entries import Entry
 from mrclab.controller.readings import CountedEntry, CounterCells
@@ -87,17 +87,13 @@ class SwitchClient:
         try:
             self._stub.Write(request, timeout=TIMEOUT)
         except grpc.RpcError as error:
-            if error.code() != grpc.StatusCode.UNKNOWN:
-                raise
-            try:
-                index, detail = next(P4RuntimeErrorIterator(error))
-            except (P4RuntimeErrorFormatException, StopIteration):
-                raise error from None
-            entry = entries[index]
-            raise BadInput(
-                f"{self._name} refused the entry {dict(entry.match)} of table {entry.table}: "
-                f"{detail.message}; correct the entry"
-            ) from None
+            for entry, outcome in zip(entries, _outcomes(error), strict=False):
+                if outcome.canonical_code:
+                    raise BadInput(
+                        f"{self._name} refused the entry {dict(entry.match)} of table "
+                        f"{entry.table}: {outcome.message}; correct the entry"
+                    ) from None
+            raise
 
     def read_entries(self, with_counters: bool = True) -> list[CountedEntry]:
         entities = []
@@ -142,3 +138,13 @@ class SwitchClient:
                 f"could not {action} {self._name}: {error.details() or error.code().name}; "
                 f"see `mrclab logs {self._name}`"
             ) from None
+
+
+def _outcomes(error: Any) -> list[Any]:
+    """What became of each update of a failed write.
+
+    p4runtime-shell has an iterator for this, but it never gets past an update that succeeded.
+    """
+    details = dict(error.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
+    packed = status_pb2.Status.FromString(details).details
+    return [p4runtime_pb2.Error.FromString(item.value) for item in packed]

@@ -19,8 +19,7 @@ _NACK_HAS_TIMESTAMP = 2 << 4
 _BTH_FORMAT = "!BBHII"
 BTH = Struct(_BTH_FORMAT)
 _WRITE = Struct(_BTH_FORMAT + "HH" + "HH" + "QII")  # with METH, TSETH and RETH
-_PAIR = Struct("!HH")
-_RETH = Struct("!QII")
+_TSETH_AT = 16
 _WORD = Struct("!I")
 _ACK = Struct(_BTH_FORMAT + "I")
 _SACK = Struct(_BTH_FORMAT + "HHIHHIBBhQ" + "HHI")
@@ -88,10 +87,6 @@ def distance(later: int, earlier: int, bits: int = 24) -> int:
     return (later - earlier + half) % (half << 1) - half
 
 
-def _timestamp_flags(own_ticks: bool) -> int:
-    return own_ticks * _OWN_TICKS | _HAS_TIMESTAMP
-
-
 @dataclass(slots=True)
 class Write:
     opcode: int
@@ -115,7 +110,7 @@ class Write:
             self.opcode, (-len(self.payload) & 3) << 4, _PARTITION, self.qp,
             self.ack_request * _AR | self.resent * _RTX | _TS | self.psn,
             self.rqmsn, self.msn,
-            self.timestamp, _timestamp_flags(self.own_ticks),
+            self.timestamp, self.own_ticks * _OWN_TICKS | _HAS_TIMESTAMP,
             self.address, self.key, self.message_length,
         )  # fmt: skip
         return headers if self.immediate is None else headers + _WORD.pack(self.immediate)
@@ -123,26 +118,25 @@ class Write:
     @classmethod
     def unpack(cls, body: memoryview, trimmed: bool = False) -> "Write":
         """Of a trimmed packet only the BTH, METH and TSETH are sure to be left."""
-        opcode, flags, _, qp, last = BTH.unpack_from(body)
-        rqmsn, msn = _PAIR.unpack_from(body, BTH.size)
-        offset = BTH.size + _PAIR.size
-        timestamp = tick_flags = address = key = length = 0
-        immediate = None
-        if last & _TS:
-            timestamp, tick_flags = _PAIR.unpack_from(body, offset)
-            offset += _PAIR.size
-        if trimmed:
+        headers: bytes | memoryview = body
+        offset = _WRITE.size
+        if not body[8] << 24 & _TS:  # read it as if it had a TSETH of zeros
+            headers = bytes(body[:_TSETH_AT]) + bytes(4) + body[_TSETH_AT : _WRITE.size]
+            offset -= 4
+        if trimmed and len(headers) >= _TSETH_AT + 4:
+            headers = bytes(headers[: _TSETH_AT + 4]).ljust(_WRITE.size, b"\0")
             offset = len(body)
-        else:
-            address, key, length = _RETH.unpack_from(body, offset)
-            offset += _RETH.size
-            if opcode in WITH_IMMEDIATE:
-                (immediate,) = _WORD.unpack_from(body, offset)
-                offset += _WORD.size
+        opcode, flags, _, qp, last, rqmsn, msn, timestamp, ticks, address, key, length = (
+            _WRITE.unpack_from(headers)
+        )
+        immediate = None
+        if opcode in WITH_IMMEDIATE and not trimmed:
+            (immediate,) = _WORD.unpack_from(body, offset)
+            offset += _WORD.size
         return cls(
-            opcode, qp & PSN_MASK, last & PSN_MASK, bool(last & _AR), bool(last & _RTX),
-            rqmsn, msn, timestamp, bool(tick_flags & _OWN_TICKS), address, key, length,
-            immediate, body[offset : len(body) - (flags >> 4 & 3)],
+            opcode, qp & PSN_MASK, last & PSN_MASK, last & _AR != 0, last & _RTX != 0, rqmsn, msn,
+            timestamp, ticks & _OWN_TICKS != 0, address, key, length, immediate,
+            body[offset : len(body) - (flags >> 4 & 3)],
         )  # fmt: skip
 
 
@@ -248,7 +242,7 @@ class Probe:
         return _PROBE.pack(
             Opcode.PROBE, 0, _PARTITION, self.qp, 0,
             self.id, self.requester_qp & 0xFFFF, self.qp & 0xFFFF,
-            self.timestamp, _timestamp_flags(self.own_ticks),
+            self.timestamp, self.own_ticks * _OWN_TICKS | _HAS_TIMESTAMP,
         )  # fmt: skip
 
     @classmethod

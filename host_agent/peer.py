@@ -7,6 +7,7 @@ from mrclab.host_agent.packets import EndpointOp, EndpointRequest, EndpointRespo
 from mrclab.host_agent.paths import PathSet
 from mrclab.host_agent.spraying import SprayedFlow
 from mrclab.host_agent.timers import NEVER
+from mrclab.topo import names
 from mrclab.topo.errors import BadInput
 from mrclab.topo.frames import Dscp
 
@@ -17,6 +18,7 @@ class Peer:
     def __init__(self, context: Context, number: int) -> None:
         self._context = context
         self.number = number
+        self.address = names.host_address(number)
         self.paths = PathSet(context, number)
         own, theirs = context.fabric.port_rates(context.host), context.fabric.port_rates(number)
         planes = [plane for plane in own if context.fabric.routes(context.host, number, plane)]

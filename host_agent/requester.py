@@ -172,7 +172,7 @@ class Requester:
         return self.cack + distance(wire_psn, self.cack)
 
     def acknowledge(self, cack: int, bitmap_start: int = 0, bitmap: int = 0) -> list[Sent]:
-        """Take in a cumulative PSN and a bitmap; returns the packets that are newly acknowledged."""
+        """Take in a cumulative PSN and a bitmap; returns the newly acknowledged packets."""
         unacked = self.unacked
         newly = [unacked.pop(psn) for psn in range(self.cack + 1, cack + 1) if psn in unacked]
         if cack > self.cack:

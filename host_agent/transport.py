@@ -111,15 +111,16 @@ class Transport:
             self.context.counters.bad_frames[error.args[0]] += 1
 
     def _dispatch(self, arrival: Arrival, plane: int, now: float) -> None:
-        packet, source = arrival.packet, names.host_number(arrival.source)
+        packet = arrival.packet
         if arrival.destination != self._address:
             raise BadFrame("for another host")
         if isinstance(packet, (EndpointRequest, EndpointResponse)):
-            return self._on_endpoint(packet, source, arrival.ev, now)
+            return self._on_endpoint(packet, names.host_number(arrival.source), arrival.ev, now)
         qp = self.qps.get(packet.qp)
-        if qp is None and not arrival.trimmed and self.is_reachable(source):
-            qp = self.on_unknown_qp(packet.qp, source)
-        if qp is None or qp.peer.number != source:
+        if qp is None and not arrival.trimmed:
+            source = names.host_number(arrival.source)
+            qp = self.on_unknown_qp(packet.qp, source) if self.is_reachable(source) else None
+        if qp is None or qp.peer.address != arrival.source:
             raise BadFrame("unknown QP")
         if isinstance(packet, (Sack, Nack, Ack)):
             qp.on_reply(packet, now)

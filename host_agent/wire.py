@@ -1,9 +1,11 @@
 """Frames: Ethernet, IPv6 in IPv6, UDP and the ICRC around an MRC packet."""
 
+import functools
 import struct
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from dataclasses import dataclass
 from struct import Struct
+from typing import NamedTuple
 from zlib import crc32
 
 from mrclab.host_agent import packets
@@ -22,8 +24,11 @@ _ECN_CAPABLE, _ECN_CONGESTED = 2, 3
 _IPV6 = Struct("!IHBB16s16s")
 _IPV4 = Struct("!BBH5xB2x4s4s")
 _UDP = Struct("!HHH2x")
-_ICRC_SIZE = 4
-_CACHED_HEADERS = 8
+_ICRC = Struct("<I")
+_ICRC_SIZE = _ICRC.size
+_BTH_PREFIX = 5
+_USUAL_HEADERS = ETHERNET_HEADER + 2 * _IPV6.size + _UDP.size + _BTH_PREFIX
+_CACHED_HEADERS = 12
 
 _UNPACK: dict[int, Callable[[memoryview], Packet]] = {
     **dict.fromkeys(WRITES, Write.unpack),
@@ -51,8 +56,9 @@ def _icrc_of_ipv4(headers: bytes) -> int:
     return crc32(b"%b\xff%b\xff%b\xff\xff%b\xff\xff" % kept, _ICRC_START)
 
 
-def _icrc_of_packet(body: bytes | memoryview, so_far: int) -> int:
-    return crc32(body[5:], crc32(b"%b\xff" % body[:4], so_far))
+def _icrc_into_bth(bth: bytes, so_far: int) -> int:
+    """The ICRC through the BTH's first bytes, which change seldom, and its masked one."""
+    return crc32(bth[: _BTH_PREFIX - 1] + b"\xff", so_far)
 
 
 _ICRC_START = crc32(b"\xff" * 8)
@@ -76,7 +82,7 @@ class Envelope:
         )
         self._ev = names.entropy(route.plane, route.spine)
         self._udp_port = fabric.udp_port
-        self._cache: dict[tuple[int, int, int], tuple[bytes, int]] = {}
+        self._cache: dict[tuple[int, int, int, bytes], tuple[bytes, int]] = {}
 
     def wrap(self, packet: Packet, dscp: int, udp_length: int = 0) -> bytes:
         """A whole frame. The NACK for a trimmed packet states that packet's `udp_length`."""
@@ -84,13 +90,13 @@ class Envelope:
         payload = packet.payload if isinstance(packet, Write) else b""
         if len(payload) & 3:
             payload = bytes(payload) + bytes(-len(payload) & 3)
-        shape = dscp, len(body) + len(payload), udp_length
+        shape = dscp, len(body) + len(payload), udp_length, body[:_BTH_PREFIX]
         headers, icrc = self._cache.get(shape) or self._headers(shape)
-        icrc = crc32(payload, _icrc_of_packet(body, icrc))
-        return b"".join((headers, body, payload, icrc.to_bytes(_ICRC_SIZE, "little")))
+        icrc = crc32(payload, crc32(body[_BTH_PREFIX:], icrc))
+        return b"".join((headers, body, payload, _ICRC.pack(icrc)))
 
-    def _headers(self, shape: tuple[int, int, int]) -> tuple[bytes, int]:
-        dscp, packet_length, stated_length = shape
+    def _headers(self, shape: tuple[int, int, int, bytes]) -> tuple[bytes, int]:
+        dscp, packet_length, stated_length, bth = shape
         length = _UDP.size + packet_length + _ICRC_SIZE
         ecn = 0 if dscp in HIGH_PRIORITY else _ECN_CAPABLE
         word = 6 << 28 | dscp << 22 | ecn << 20 | self._ev >> 16
@@ -99,7 +105,10 @@ class Envelope:
         inner += _UDP.pack(self._ev & 0xFFFF, self._udp_port, stated_length or length)
         if len(self._cache) >= _CACHED_HEADERS:
             self._cache.clear()
-        self._cache[shape] = self._ethernet + outer + inner, _icrc_of_ipv6(inner)
+        self._cache[shape] = (
+            self._ethernet + outer + inner,
+            _icrc_into_bth(bth, _icrc_of_ipv6(inner)),
+        )
         return self._cache[shape]
 
 
@@ -118,16 +127,39 @@ class Arrival:
 
 
 def decode(
-    frame: bytes, udp_ports: Container[int] = UDP_PORTS, trim_dscps: Container[int] = TRIM_DSCPS
+    frame: bytes, udp_ports: frozenset[int] = UDP_PORTS, trim_dscps: frozenset[int] = TRIM_DSCPS
 ) -> Arrival:
     """Read a frame, with or without the outer header and an SRH. Raises only `BadFrame`."""
     try:
-        return _decode(frame, udp_ports, trim_dscps)
+        # The frames of one route have the same headers, so those are read once.
+        usual = frame[20] == _IPV6_IN_IP and frame[12:14] == _ETHERTYPE_IPV6
+        read, headers = (
+            (_recall_headers, frame[:_USUAL_HEADERS]) if usual else (_read_headers, frame)
+        )
+        start, end, icrc, unpack, way = read(headers, udp_ports, trim_dscps)
+        if icrc is None:
+            return Arrival(Write.unpack(memoryview(frame)[start:], trimmed=True), *way)
+        if end > len(frame):
+            raise BadFrame("cut short")
+        body = memoryview(frame)[start : end - _ICRC_SIZE]
+        if crc32(body[_BTH_PREFIX:], icrc) != _ICRC.unpack_from(frame, end - _ICRC_SIZE)[0]:
+            raise BadFrame("wrong ICRC")
+        return Arrival(unpack(body), *way)
     except (struct.error, IndexError):
         raise BadFrame("cut short") from None
 
 
-def _decode(frame: bytes, udp_ports: Container[int], trim_dscps: Container[int]) -> Arrival:
+class _Headers(NamedTuple):
+    packet_start: int
+    packet_end: int
+    icrc_so_far: int | None
+    """None for a trimmed frame, which has lost its ICRC."""
+    unpack: Callable[[memoryview], Packet]
+    way: tuple[bytes, bytes, int, int, bool, bool, int]
+    """The fields of an `Arrival` after its packet."""
+
+
+def _read_headers(frame: bytes, udp_ports: frozenset[int], trim_dscps: frozenset[int]) -> _Headers:
     ip, protocol, traffic_class = _skip_outer_headers(frame)
     if protocol == _IPV6_IN_IP:
         word, length, protocol, _, source, destination = _IPV6.unpack_from(frame, ip)
@@ -145,22 +177,17 @@ def _decode(frame: bytes, udp_ports: Container[int], trim_dscps: Container[int])
 
     start, dscp = udp + _UDP.size, traffic_class >> 2
     opcode, trimmed = frame[start], dscp in trim_dscps
-    packet: Packet
-    if trimmed:
-        if opcode not in WRITES:
-            raise BadFrame("trimmed, but no write")
-        packet = Write.unpack(memoryview(frame)[start:], trimmed=True)
-    else:
-        if not start + packets.BTH.size + _ICRC_SIZE <= end <= len(frame):
-            raise BadFrame("cut short")
-        body = memoryview(frame)[start : end - _ICRC_SIZE]
-        stated = int.from_bytes(frame[end - _ICRC_SIZE : end], "little")
-        if _icrc_of_packet(body, icrc_of(frame[ip:start])) != stated:
-            raise BadFrame("wrong ICRC")
-        packet = _UNPACK.get(opcode, Unsupported.unpack)(body)
-    marked = traffic_class & 3 == _ECN_CONGESTED
-    ev = flow_label << 16 | source_port
-    return Arrival(packet, source, destination, ev, dscp, marked, trimmed, udp_length)
+    if trimmed and opcode not in WRITES:
+        raise BadFrame("trimmed, but no write")
+    if end < start + packets.BTH.size + _ICRC_SIZE:
+        raise BadFrame("cut short")
+    icrc = None if trimmed else _icrc_into_bth(frame[start:], icrc_of(frame[ip:start]))
+    ev, marked = flow_label << 16 | source_port, traffic_class & 3 == _ECN_CONGESTED
+    way = source, destination, ev, dscp, marked, trimmed, udp_length
+    return _Headers(start, end, icrc, _UNPACK.get(opcode, Unsupported.unpack), way)
+
+
+_recall_headers = functools.lru_cache(maxsize=4096)(_read_headers)
 
 
 def _skip_outer_headers(frame: bytes) -> tuple[int, int, int]:

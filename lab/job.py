@@ -23,7 +23,7 @@ class JobStatus:
     delivered: int
     """What has arrived in order, and been checked."""
     verified: bool
-    """Nothing has failed, all that was delivered was right, and all that was ACKed was delivered."""
+    """Nothing has failed, all that was delivered was right, and nothing ACKed is missing."""
     error: str
     retransmits: int
     trimmed: int

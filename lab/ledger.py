@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from mrclab.controller.entries import DROP_REASONS
 from mrclab.host_agent.control import HostStats
+from mrclab.lab.faults import Direction
 from mrclab.lab.operator import Operator
 from mrclab.topo import names
 from mrclab.topo.fabric import Fabric
-from mrclab.topo.names import Link, Node
+from mrclab.topo.names import Link
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,15 @@ class Reading:
     """Totals since the lab started. `later - earlier` is a `Balance`."""
 
     totals: Counter[str]
-    missing: Counter[Link]
+    least_missing: Counter[Link]
+    most_missing: Counter[Link]
+    """Frames move while counters are read, so what a link has lost is known only between bounds."""
     disturbances: dict[Link, int]
 
     def __sub__(self, earlier: "Reading") -> Balance:
         totals = self.totals - earlier.totals
         swallowed = lost = 0
-        for link, frames in (self.missing - earlier.missing).items():
+        for link, frames in (self.least_missing - earlier.most_missing).items():
             changes = self.disturbances.get(link, 0)
             if changes % 2 or changes != earlier.disturbances.get(link, 0):
                 swallowed += frames
@@ -65,29 +68,37 @@ def read(
     host_stats: Callable[[], Mapping[int, HostStats]],
     settle: Callable[[], None],
 ) -> Reading:
-    """Senders are read first and receivers afterwards, so a frame in flight never looks lost."""
-    missing: Counter[tuple[Node, Node]] = Counter()
-    totals: Counter[str] = Counter()
-    for side, sign in ("sent", 1), ("received", -1):
-        counts: dict[tuple[Node, Node], int] = {}
-        totals.clear()
-        for host, stats in host_stats().items():
+    """Everything is read twice, so that a frame in flight never looks lost."""
+    first = _Counts(fabric, operator, host_stats())
+    settle()
+    second = _Counts(fabric, operator, host_stats())
+    least, most = _by_link(first.sent - second.received), _by_link(second.sent - first.received)
+    return Reading(second.totals, least, most, operator.overview().disturbances)
+
+
+class _Counts:
+    def __init__(self, fabric: Fabric, operator: Operator, hosts: Mapping[int, HostStats]) -> None:
+        self.sent: Counter[Direction] = Counter()
+        self.received: Counter[Direction] = Counter()
+        self.totals: Counter[str] = Counter()
+        for number, stats in hosts.items():
             for plane, port in stats.counters.ports.items():
-                totals.update(host_sent=port.frames_sent, host_received=port.frames_received)
-                frames = port.frames_sent if side == "sent" else port.frames_received
-                counts[names.host(host), fabric.leaf_of(host, plane)] = frames
+                host, leaf = names.host(number), fabric.leaf_of(number, plane)
+                self.sent[host, leaf] = port.frames_sent
+                self.received[leaf, host] = port.frames_received
+                self.totals.update(host_sent=port.frames_sent, host_received=port.frames_received)
         for switch, counters in operator.counter_totals().items():
-            for name, cells in counters.items():
-                totals[name] += cells.total()
+            self.totals.update({name: cells.total() for name, cells in counters.items()})
             for index, frames in counters.get("dropped", {}).items():
-                totals[DROP_REASONS[min(index, len(DROP_REASONS) - 1)]] += frames
-            for port_number, frames in counters.get(side, {}).items():
-                counts[switch, fabric.neighbour(switch, port_number)] = frames
-        for ends, frames in counts.items():
-            missing[ends if side == "sent" else (ends[1], ends[0])] += sign * frames
-        if side == "sent":
-            settle()
-    by_link: Counter[Link] = Counter()
-    for ends, frames in (+missing).items():
-        by_link[names.link(*ends)] += frames
-    return Reading(totals, by_link, operator.overview().disturbances)
+                self.totals[DROP_REASONS[min(index, len(DROP_REASONS) - 1)]] += frames
+            for number, frames in counters.get("sent", {}).items():
+                self.sent[switch, fabric.neighbour(switch, number)] = frames
+            for number, frames in counters.get("received", {}).items():
+                self.received[fabric.neighbour(switch, number), switch] = frames
+
+
+def _by_link(counts: Counter[Direction]) -> Counter[Link]:
+    summed: Counter[Link] = Counter()
+    for direction, frames in counts.items():
+        summed[names.link(*direction)] += frames
+    return summed

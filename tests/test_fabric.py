@@ -75,7 +75,10 @@ def test_the_mininet_topology_has_our_names_and_ports():
 
 
 def test_the_interface_names_of_the_largest_live_fabrics_fit_the_kernel():
-    for shape in {"planes": 16, "leaves": 32, "spines": 32}, {"planes": 2, "leaves": 256, "spines": 256}:
+    for shape in (
+        {"planes": 16, "leaves": 32, "spines": 32},
+        {"planes": 2, "leaves": 256, "spines": 256},
+    ):
         links = list(load_fabric(shape | {"hosts_per_leaf": 1}).links())
         assert len(set(map(str, links))) == len(links)
         assert max(len(str(link)) for link in links) <= 15
@@ -118,7 +121,10 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
     ("content", "message"),
     [
         ("planes: 2\nspine: 3", "f.yaml:2: spine: unknown key; did you mean spines?"),
-        ("queue:\n  ecn: on\n  triming: no", ":3: queue.triming: unknown key; did you mean trimming?"),
+        (
+            "queue:\n  ecn: on\n  triming: no",
+            ":3: queue.triming: unknown key; did you mean trimming?",
+        ),
         ("planes: 2\nPlanes: 3", ":2: planes: given on line 1 already"),
         ("planes: yes", ":1: planes: needs a whole number, not 'yes'"),
         ("planes: 2.5", "needs a whole number"),

@@ -57,9 +57,9 @@ class Document:
         if len(parts) > yaml_tree.MAX_DEPTH:
             raise BadInput(f"--set: a key has at most {yaml_tree.MAX_DEPTH} parts")
         key: Key = ()
-        holder = self.data
+        holder: Any = self.data
         for part in parts:
-            step: str | int = part
+            step: Any = part
             if isinstance(holder, list) and part.isdecimal() and int(part) < len(holder):
                 step = int(part)
             elif not isinstance(holder, dict):

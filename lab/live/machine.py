@@ -102,8 +102,8 @@ def survey() -> list[Need]:
     needs = [tool(name) for name in _TOOLS]
     needs.append(rights := namespaces())
     if rights.found and tool("tc").found:
-        shaping = [*tc.shape("a", 1e6, 1500), *tc.lose("a", 0.5)]
-        link = "; ".join(["ip link add a type veth peer b", *(f"tc {line}" for line in shaping)])
+        shaping = [*tc.shape("v0", 1e6, 1500), *tc.lose("v0", 0.5)]
+        link = "; ".join(["ip link add v0 type veth peer name v1", *(f"tc {line}" for line in shaping)])
         features = {
             "veth, HTB and BPF filters": (
                 link,
@@ -111,7 +111,7 @@ def survey() -> list[Need]:
                 "for links",
                 "veth sch_htb sch_ingress cls_bpf",
             ),
-            "TUN": ("ip tuntap add t mode tun", False, "for mrc0", "tun"),
+            "TUN": ("ip tuntap add t0 mode tun", False, "for mrc0", "tun"),
         }
         for name, (script, required, purpose, modules) in features.items():
             found = None if _in_scratch_namespaces(script) else "in the kernel"

@@ -26,8 +26,8 @@ from mrclab.topo.names import Link, Node
 from mrclab.topo.sizing import Sizing
 
 _SIOCETHTOOL = 0x8946
-# Checksums both ways, scatter-gather, TSO, GSO and GRO. With them BMv2's ring holds 32 frames.
-_OFFLOAD_SETTERS = (0x15, 0x17, 0x19, 0x1F, 0x24, 0x2C)
+_GET_FEATURES, _SET_FEATURES = 0x3A, 0x3B
+_MOST_FEATURE_WORDS = 8
 _IPV6_SETTINGS = Path("/proc/sys/net/ipv6/conf")
 
 
@@ -141,7 +141,14 @@ def _set_ipv6(interface: str, enabled: bool) -> bool:
 
 
 def _disable_offloads(handle: socket.socket, interface: str) -> None:
-    for setter in _OFFLOAD_SETTERS:
-        value = array.array("I", (setter, 0))
-        request = struct.pack("16sP16x", interface.encode(), value.buffer_info()[0])
+    """All that can be turned off, since kernels add new ones. With any, BMv2 buffers 32 frames."""
+
+    def ethtool(*words: int) -> "array.array[int]":
+        command = array.array("I", words)
+        request = struct.pack("16sP16x", interface.encode(), command.buffer_info()[0])
         fcntl.ioctl(handle, _SIOCETHTOOL, request)
+        return command
+
+    _, size, *blocks = ethtool(_GET_FEATURES, _MOST_FEATURE_WORDS, *[0] * 4 * _MOST_FEATURE_WORDS)
+    changeable = blocks[: 4 * size : 4]
+    ethtool(_SET_FEATURES, size, *(word for mask in changeable for word in (mask, 0)))

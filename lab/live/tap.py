@@ -35,17 +35,16 @@ class LiveTap:
         self.missed: dict[Link, int] = {}
         with far_end:
             # In a session of its own, so that Ctrl-C leaves us the chance to collect the rest.
-            self._recorder = subprocess.Popen(command, stdin=far_end, start_new_session=True)
+            self._recorder = subprocess.Popen(command, stdin=far_end.fileno(), start_new_session=True)
         self._ask((links, epoch))
 
     def _ask(self, request: object) -> list[TappedFrame]:
         try:
             self._connection.sendall(rpc.encode(request))
-            frames: list[TappedFrame]
             frames, self.missed = rpc.read_message(self._connection, self._buffer)
         except OSError:
             raise Failed("the capture has stopped; see whether the lab is still up") from None
-        return frames
+        return list(frames)
 
     def read(self, last: bool = False) -> list[TappedFrame]:
         return self._ask(last)

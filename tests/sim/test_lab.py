@@ -74,7 +74,9 @@ SPECS = [
 ]
 
 
-@pytest.mark.parametrize(("spec", "total"), list(zip(SPECS, [400_000, 1_800_000, 900_000], strict=True)))
+@pytest.mark.parametrize(
+    ("spec", "total"), list(zip(SPECS, [400_000, 1_800_000, 900_000], strict=True))
+)
 def test_a_job_delivers_what_its_pattern_calls_for(lab, spec, total):
     status = lab.start_job(spec).wait()
     assert (status.verified, status.delivered) == (True, total)

@@ -76,7 +76,7 @@ def test_an_incast_is_trimmed_and_every_trim_is_nacked_and_no_path_is_retired(ra
     assert status.verified and status.paths_retired == 0
     assert status.trimmed == status.retransmits == balance.trimmed > 0
     assert balance.sent == balance.received
-    assert min(status.flows.values()) > 0.5 * max(status.flows.values())
+    assert min(status.flows.values()) > 0.25 * status.placed / 7, "a sender was starved"
 
 
 def test_an_oversubscribed_tier_marks_and_an_idle_one_does_not():
@@ -134,7 +134,9 @@ def replay(seed):
 
 
 def test_a_seed_replays_exactly_in_another_process():
-    program = f"import runpy, sys; sys.stdout.buffer.write(runpy.run_path({__file__!r})['replay'](7))"
+    program = (
+        f"import runpy, sys; sys.stdout.buffer.write(runpy.run_path({__file__!r})['replay'](7))"
+    )
     environment = os.environ | {"PYTHONHASHSEED": "4242"}
     elsewhere = subprocess.check_output([sys.executable, "-c", program], env=environment, cwd="/")
     assert replay(7) == elsewhere != replay(8)

@@ -97,7 +97,9 @@ def meddling(rng, rtt):
         lose, repeat, delay, corrupt, trim = (rng.random() < chance for chance in chances)
         changed = bytearray(frame)
         if corrupt:
-            changed[rng.randrange(rng.choice([len(frame), min(150, len(frame))]))] ^= 1 << rng.randrange(8)
+            changed[rng.randrange(rng.choice([len(frame), min(150, len(frame))]))] ^= (
+                1 << rng.randrange(8)
+            )
         if trim and len(frame) > 160:
             del changed[TRIM_SIZE:]
             changed[14:16] = (6 << 12 | Dscp.TRIMMED << 6 | changed[15] & 0x3F).to_bytes(2, "big")
@@ -142,7 +144,7 @@ def run(seed):
         connections = [connect(lab, rng) for _ in range(rng.randint(1, 4))]
 
         def all_done():
-            return all([connection.poll() for connection in connections])
+            return sum(connection.poll() for connection in connections) == len(connections)
 
         for _ in range(rng.randint(0, 6)):
             inject_fault(lab, rng)

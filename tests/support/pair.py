@@ -39,7 +39,9 @@ def with_traffic_class(frame, dscp=None, ecn=None):
     word = int.from_bytes(frame[14:16], "big")
     dscp = word >> 6 & 0x3F if dscp is None else dscp
     ecn = word >> 4 & 3 if ecn is None else ecn
-    return frame[:14] + (6 << 12 | dscp << 6 | ecn << 4 | word & 0xF).to_bytes(2, "big") + frame[16:]
+    return (
+        frame[:14] + (6 << 12 | dscp << 6 | ecn << 4 | word & 0xF).to_bytes(2, "big") + frame[16:]
+    )
 
 
 def trimmed(frame, dscp=Dscp.TRIMMED):
@@ -75,7 +77,9 @@ class Pair:
     def post(self, data, offset=0, immediate=None, wr_id=0, key=None, qp=None):
         remote = self.region.remote
         key = remote.key if key is None else key
-        (qp or self.near).post_write(wr_id, memoryview(data), remote.address + offset, key, immediate)
+        (qp or self.near).post_write(
+            wr_id, memoryview(data), remote.address + offset, key, immediate
+        )
 
     def inject(self, packet, sender=0, plane=0, spine=0, dscp=Dscp.DATA):
         """Hand one end a packet, as if the other had sent it, and return what it answers."""

@@ -40,7 +40,9 @@ def patched(frame, position, value):
 
 def inputs():
     """Each by name, in order. All arrive on port 1, from h0."""
-    write = Write(Opcode.WRITE_MIDDLE, 1, 2, False, False, 3, 4, 5, False, 6, 7, 8, None, bytes(range(256)))
+    write = Write(
+        Opcode.WRITE_MIDDLE, 1, 2, False, False, 3, 4, 5, False, 6, 7, 8, None, bytes(range(256))
+    )
     up, down = Envelope(FABRIC, Route(0, 2, 0, 0)), Envelope(FABRIC, Route(0, 1, 0, None))
     data, ack = up.wrap(write, Dscp.DATA), up.wrap(Ack(1, 2, 3, 4), Dscp.CONTROL)
     return {

@@ -96,7 +96,11 @@ def test_forwarding_shifts_the_address_and_lowers_the_hop_limit():
 
 
 def test_only_ecn_capable_data_is_marked_and_never_on_the_last_hop():
-    marked = [name for name, out in RECORDED["outputs"].items() if out and output(name)[1][15] & 0x30 == 0x30]
+    marked = [
+        name
+        for name, out in RECORDED["outputs"].items()
+        if out and output(name)[1][15] & 0x30 == 0x30
+    ]
     assert marked == ["marked", "too short to trim"]
 
 
@@ -130,7 +134,9 @@ def test_the_queue_drains_at_the_links_rate_whatever_the_clock_reads(start):
     assert lengths(frame_time, start)[0] == len(frame), "the clock was set back"
 
 
-@pytest.mark.parametrize(("queued", "chance"), [(2, 0), (4, 2 / 9), (6, 1 / 2), (9, 11 / 12), (10, 1)])
+@pytest.mark.parametrize(
+    ("queued", "chance"), [(2, 0), (4, 2 / 9), (6, 1 / 2), (9, 11 / 12), (10, 1)]
+)
 def test_the_chance_of_a_mark_rises_evenly_between_the_thresholds(queued, chance):
     fabric = Fabric(planes=1, mtu=256)
     switch = pipeline(switch_entries(Boot(fabric, recording.LEAF, MICROSECOND)))

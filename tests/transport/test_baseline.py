@@ -12,7 +12,10 @@ def test_a_qp_keeps_to_one_path_and_qps_take_the_planes_in_turn():
         pair.post(bytes(20 * MTU), qp=qp)
     pair.run(10)
     used = {(s.packet.qp, s.path, s.arrival.dscp) for s in pair.sent(Write)}
-    assert sorted((path[0], dscp) for _, path, dscp in used) == [(0, Dscp.NO_TRIM), (1, Dscp.NO_TRIM)]
+    assert sorted((path[0], dscp) for _, path, dscp in used) == [
+        (0, Dscp.NO_TRIM),
+        (1, Dscp.NO_TRIM),
+    ]
 
 
 def test_a_loss_makes_it_go_back_n():

@@ -114,7 +114,9 @@ def test_a_sender_stops_at_the_edge_of_the_receive_window():
 
 def test_a_probe_gets_a_sack_with_its_id():
     pair = Pair(options=FROM_ZERO)
-    (sack,) = pair.inject(Probe(pair.far.address.number, pair.near.address.number, 0xBEEF, 9, False))
+    (sack,) = pair.inject(
+        Probe(pair.far.address.number, pair.near.address.number, 0xBEEF, 9, False)
+    )
     assert (sack.answers_probe, sack.trigger, sack.timestamp) == (True, 0xBEEF, 9)
     assert sack.cack_psn == 2**24 - 1
 

@@ -29,7 +29,9 @@ def test_the_outer_headers_follow_the_contract():
 
 
 def test_the_sizes_that_queues_are_built_on_are_the_real_ones():
-    sizes = {type(p).__name__: len(ENVELOPE.wrap(p, 0)) for p in PACKETS if not isinstance(p, Write)}
+    sizes = {
+        type(p).__name__: len(ENVELOPE.wrap(p, 0)) for p in PACKETS if not isinstance(p, Write)
+    }
     assert sizes == {
         "Ack": 122, "Sack": SACK_SIZE, "Nack": 138, "Probe": 134,
         "EndpointRequest": PROBE_SIZE, "EndpointResponse": 154,
@@ -94,7 +96,7 @@ def test_the_icrc_covers_all_but_what_a_network_may_change():
 def test_bad_frames_are_counted_by_reason():
     pair = Pair()
     to_h1 = Envelope(pair.fabric, Route(0, 1, 0, 0)).wrap(PACKETS[0], Dscp.DATA)
-    for frame in b"", to_h1[:-1], to_h1[:-1] + b"?", to_h1, ENVELOPE.wrap(PACKETS[0], 0):
+    for frame in bytes(60), to_h1[:-1], to_h1[:-1] + b"?", to_h1, ENVELOPE.wrap(PACKETS[0], 0):
         pair.ends[1].receive(frame, 0, 0)
     assert pair.receiver.counters.bad_frames == dict.fromkeys(
         ["not MRC", "cut short", "wrong ICRC", "unknown QP", "for another host"], 1
@@ -144,7 +146,9 @@ def test_no_packet_upsets_the_transport_or_reaches_outside_its_region(data, kind
         body = seen.frame[102:-4]
         head = data.draw(damaged([body[:48]]))
         envelope = Envelope(pair.fabric, Route(seen.sender, 1 - seen.sender, 0, 0))
-        pair.ends[1 - seen.sender].receive(envelope.wrap(Raw(head + body[48:]), 1), 0, pair.clock.now)
+        pair.ends[1 - seen.sender].receive(
+            envelope.wrap(Raw(head + body[48:]), 1), 0, pair.clock.now
+        )
         pair.run(0.5)
     assert below.bytes == above.bytes == bytes(6 * MTU)
     assert len(pair.completions) <= 1

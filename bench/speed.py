@@ -1,0 +1,132 @@
+"""What a frame costs, live."""
+
+import subprocess
+import time
+import zlib
+
+from bench.common import (
+    Figures,
+    cpu_seconds,
+    goodput,
+    in_new_process,
+    processes,
+    ring,
+    switch_kinds,
+)
+from mrclab.controller.client import SwitchClient
+from mrclab.controller.entries import MICROSECOND, Boot, Entry, switch_entries
+from mrclab.host_agent import linux
+from mrclab.lab import JobSpec, Lab
+from mrclab.lab.live import namespaces
+from mrclab.p4.program import read_program
+from mrclab.topo import names
+
+IN_FLIGHT = 24
+FRAME_SIZE = 4242
+SWITCH_PROCESS = {"embedded": "softswitch.server", "bmv2": "simple_switch_grpc"}
+ONE_LEAF = {"leaves": 1, "spines": 1, "link_rate": "20Gbit", "probing": {"enabled": False}}
+
+
+def _saturated_switch_cost(kind: str) -> float:
+    """Frames bounce between a leaf and a spine, so that no generator's cost or pace gets in.
+
+    Both switches get a route for the empty uSID, and each frame makes 254 hops on it.
+    """
+    with Lab.start(ONE_LEAF | {"planes": 1}, switch=kind) as lab:
+        leaf, spine = lab.switches
+        for switch, other in (leaf, spine), (spine, leaf):
+            empty, port = (
+                {"block": names.BLOCK, "usid": 0},
+                lab.fabric.port(switch.node, other.node),
+            )
+            bounce = [
+                Entry("own_segment", empty, "shift"),
+                Entry("route", empty, "forward", {"port": port, "source": 1, "destination": 2}),
+            ]
+            # A clock that seems fast keeps the virtual queue empty.
+            entries = switch_entries(Boot(lab.fabric, switch.node, 1000 * MICROSECOND)) + bounce
+            with SwitchClient(switch.name, switch.p4runtime, switch.device_id, read_program()) as c:
+                c.install(entries)
+            unshape = ["tc", "qdisc", "del", "dev", f"{switch.name}-{other.name}", "root"]
+            subprocess.run(lab.command(switch.name, unshape), check=True)
+
+        header = bytes(12) + bytes.fromhex("86dd 6000 0000 0000 29ff") + bytes(16)
+        frame = (header + names.segment_address()).ljust(FRAME_SIZE, b"\0")
+        switches = processes(lab, SWITCH_PROCESS[kind])
+        start, batches = cpu_seconds(switches), 0
+        while cpu_seconds(switches) - start < 2:
+            for _ in range(IN_FLIGHT):
+                lab.host("h0").send_frame(0, frame)
+            batches += 1
+            done = batches * IN_FLIGHT
+            lab.wait_until(lambda done=done: leaf.tables().dropped["hop_limit"] >= done)  # type: ignore[misc]
+        used = cpu_seconds(switches) - start
+        hops = sum(port.sent for switch in lab.switches for port in switch.tables().ports)
+        return used / hops
+
+
+def switch_cpu() -> Figures:
+    costs = {kind: _saturated_switch_cost(kind) for kind in switch_kinds()}
+    for kind, cost in costs.items():
+        yield f"CPU a forwarded frame, saturated, {kind} (µs)", cost * 1e6
+    if "bmv2" in costs:
+        yield "... BMv2 over embedded", costs["bmv2"] / costs["embedded"]
+
+
+def _ring_goodput(kind: str, megabits: float) -> float:
+    """Zero if the machine is overloaded at this link rate, or the ring falls short of it."""
+    with Lab.start("small", {"link_rate": f"{megabits:.3f}Mbit"}, switch=kind) as lab:
+        frames = lab.count_frames()
+        with lab.start_job(JobSpec("stream", ring(8))) as job:
+            lab.sleep(0.5)
+            before = lab.stats()
+            total = goodput(lab, job, 2)
+            after = lab.stats()
+            job.stop()
+        strain = lab.strain(before, after, lab.count_frames() - frames)
+        return 0.0 if strain.overloaded or total < 0.85 * 32e6 * megabits else total
+
+
+def ring_goodput() -> Figures:
+    best = {}
+    for kind in switch_kinds():
+        rate, best[kind] = {"embedded": 12.0, "bmv2": 3.0}[kind], 0.0
+        while not best[kind]:
+            best[kind] = _ring_goodput(kind, rate := rate / 1.25)
+        while higher := _ring_goodput(kind, rate := rate * 1.25):
+            best[kind] = higher
+        yield f"Highest goodput of an 8-host ring, {kind} (Mb/s)", best[kind] / 1e6
+    if "bmv2" in best:
+        yield "... embedded over BMv2", best["embedded"] / best["bmv2"]
+
+
+def _bare_python_cost() -> float:
+    namespaces.become_root_of_own_namespaces(namespaces.NETWORK)
+    script = "ip link add v0 mtu 9000 up type veth peer name v1 mtu 9000; ip link set v1 up"
+    subprocess.run(script, shell=True, check=True, env={"PATH": namespaces.search_path()})
+    sender, receiver = (linux.packet_socket(name, 0x88B5) for name in ("v0", "v1"))
+    receiver.setblocking(True)
+    frame = (bytes(12) + b"\x88\xb5").ljust(FRAME_SIZE, b"\1")
+    start = time.process_time()
+    for _ in range(batches := 4000):
+        for _ in range(IN_FLIGHT):
+            zlib.crc32(frame)
+            sender.send(frame)
+        for _ in range(IN_FLIGHT):
+            zlib.crc32(receiver.recv(9216))
+    return (time.process_time() - start) / (batches * IN_FLIGHT)
+
+
+def agent_cpu() -> Figures:
+    with Lab.start(ONE_LEAF, switch="embedded") as lab:
+        agents = processes(lab, "host_agent.daemon")
+        start = cpu_seconds(agents)
+        packets = lab.write("h0", "h1", duration=2).bytes / lab.fabric.mtu
+        cost = (cpu_seconds(agents) - start) / packets
+    floor = in_new_process(_bare_python_cost)
+    yield "Agent CPU a data packet, both ends (µs)", cost * 1e6
+    yield "Bare Python: send, receive, two CRCs (µs)", floor * 1e6
+    yield "... agent over bare Python", cost / floor
+
+
+MEASURES = [switch_cpu, ring_goodput, agent_cpu]

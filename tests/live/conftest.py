@@ -1,0 +1,23 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from mrclab.lab.live.backend import end_lab
+from mrclab.lab.live.folder import running_labs
+
+
+@pytest.fixture(scope="module", autouse=True)
+def home():
+    """A home for this module's labs, apart from the user's own. None outlives the module."""
+    # Not under pytest's folder, whose path is too long for a socket's.
+    folder = Path(tempfile.mkdtemp(prefix="mrclab-test-"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MRCLAB_HOME", os.fspath(folder))
+        patch.delenv("MRCLAB_LAB", raising=False)
+        yield folder
+        for lab in running_labs():
+            end_lab(lab)
+    shutil.rmtree(folder)
