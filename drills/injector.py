@@ -1,10 +1,14 @@
 """Carries out a timeline's actions on a lab, and keeps the record of each outage."""
 
+from collections import Counter
+from collections.abc import Iterator
+
 from mrclab.drills import timeline
 from mrclab.drills.recording import Outage, Recording
 from mrclab.drills.timeline import Action
-from mrclab.lab import Lab, Link, Switch
+from mrclab.lab import Lab, Link, PathInfo, Switch
 from mrclab.topo import names
+from mrclab.topo.fabric import Route
 
 
 class Injector:
@@ -37,7 +41,8 @@ class Injector:
 
     def _break(self, action: Action, place: names.Node | names.Link, now: float) -> None:
         if place not in self.open:
-            self.open[place] = Outage(place, action.do, now)
+            sent = {route: path.packets for route, path in self._paths_across(place)}
+            self.open[place] = Outage(place, action.do, now, sent)
             self._recording.outages.append(self.open[place])
         self.open[place].kind = action.do
         if action.do == "link-down":
@@ -60,22 +65,25 @@ class Injector:
         else:
             part.start(wait=False)
 
+    def _paths_across(self, place: names.Node | names.Link) -> Iterator[tuple[Route, PathInfo]]:
+        """Of the flows that have sent anything yet."""
+        samples, lab = self._recording.samples, self._lab
+        for source, destination in {route[:2] for route in samples[-1].routes} if samples else ():
+            routes = lab.fabric.routes(source, destination)
+            if crossing := {route for route in routes if lab.fabric.crosses(route, place)}:
+                for path in lab.host(f"h{source}").paths(f"h{destination}"):
+                    if (route := Route(source, destination, path.plane, path.spine)) in crossing:
+                        yield route, path
+
     def _note_last_use(self, outage: Outage, now: float) -> None:
-        recording, lab = self._recording, self._lab
-        times = []
-        routes = set(recording.routes_across(outage.place)) if recording.samples else set()
-        for source, destination in {route[:2] for route in routes}:
-            for path in lab.host(f"h{source}").paths(f"h{destination}"):
-                if path.last_data_at is None:
-                    continue
-                if (source, destination, path.plane, path.spine) in routes:
-                    sent = path.last_data_at - recording.origin
-                    # A sender whose window is stuck behind a dead path is quiet, but has not left.
-                    stuck = (
-                        path.active and sent > outage.start and lab.fabric.transport.kind == "mrc"
-                    )
-                    times.append(now if stuck else sent)
-        outage.last_used = max(times, default=None)
+        sprays = self._lab.fabric.transport.kind == "mrc"
+        earlier = self._recording.samples[0].routes if self._recording.samples else Counter()
+        for route, path in self._paths_across(outage.place):
+            if path.last_data_at is not None and path.packets > earlier[route]:
+                sent = path.last_data_at - self._recording.origin
+                # A sender whose window is stuck behind a dead path is quiet, but has not left it.
+                stuck = sprays and path.active and sent > outage.start
+                outage.left_at[route] = now if stuck else sent
 
     def finish(self) -> None:
         """Complete the record, once the recording has its last sample and its events."""

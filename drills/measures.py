@@ -102,7 +102,7 @@ def _recovery(scope: Scope) -> float:
     for outage in recording.outages:
         if (time := recording.recovery(outage)) is not None:
             times.append(time)
-        elif outage is last_outages[outage.place] and outage.end and outage.last_used is not None:
+        elif outage is last_outages[outage.place] and outage.end and outage.left_at:
             raise Unmeasurable(f"traffic had not come back to {outage.place} by the end")
     if not times:
         raise Unmeasurable("no fault that traffic crossed was repaired")

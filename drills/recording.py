@@ -59,10 +59,12 @@ class Outage:
     place: Node | Link
     kind: str
     start: float
+    sent_before: dict[Route, int]
+    """Data packets on each route across it, when the fault began."""
     end: float | None = None
     """For a switch that was off: when it had booted."""
-    last_used: float | None = None
-    """When the last sender left it, or else the repair; None if no data ever went its way."""
+    left_at: dict[Route, float] = field(default_factory=dict)
+    """For each route across it that has carried data: when its sender left it, or the repair."""
 
 
 @dataclass(frozen=True)
@@ -124,8 +126,15 @@ class Recording:
         return [route for route in self.samples[-1].routes if fabric.crosses(route, place)]
 
     def failover(self, outage: Outage) -> float | None:
-        """How long data went on being sent into a fault; None if no data ever took that way."""
-        return None if outage.last_used is None else max(0.0, outage.last_used - outage.start)
+        """How long any sender went on sending into a fault; None if no data ever took that way."""
+        times = (left - self._first_sent(outage, route) for route, left in outage.left_at.items())
+        return max(0.0, *times) if outage.left_at else None
+
+    def _first_sent(self, outage: Outage, route: Route) -> float:
+        """No later than the first data sent into the fault: an idle sender is not slow to leave."""
+        before = outage.sent_before.get(route, 0)
+        idle = (sample.time for sample in self.samples if sample.routes[route] <= before)
+        return max(outage.start, max(idle, default=0.0))
 
     def recovery(self, outage: Outage) -> float | None:
         """From a repair until each flow that once crossed the place does again, within a sample.

@@ -1,6 +1,7 @@
 """Turns recordings into a result with a verdict."""
 
 import dataclasses
+import math
 import platform
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -14,9 +15,10 @@ from mrclab.drills.load import plain_fabric
 from mrclab.drills.measures import Scope, goodput
 from mrclab.drills.plan import Plan
 from mrclab.drills.recording import Recording, Sample
+from mrclab.lab.overload import Strain
 from mrclab.p4.program import BUILT_IN, source_hash
 from mrclab.topo.fabric import Route
-from mrclab.topo.units import exact_rate
+from mrclab.topo.units import exact_rate, format_share
 
 MOST_EVENTS = 2000
 K = TypeVar("K")
@@ -27,8 +29,7 @@ def summarise(
 ) -> result.Result:
     by_name = {recording.scenario.name: recording for recording in recordings}
     judged = [checks.judge(criterion, by_name) for criterion in plan.criteria]
-    strains = [each.strain for each in recordings if each.strain and each.strain.overloaded]
-    worst = min(strains, key=lambda strain: strain.rate_to_try, default=None)
+    worst = overload([each.strain for each in recordings if each.strain], judged)
     verdict = "overloaded" if worst else "passed" if all(c.passed for c in judged) else "failed"
     warnings = [worst.warning] if worst else []
     return result.Result(
@@ -46,6 +47,26 @@ def summarise(
         warnings=list(dict.fromkeys(warnings + [n for each in recordings for n in each.notes])),
         rate_to_try=exact_rate(worst.rate_to_try) if worst else None,
     )
+
+
+def overload(strains: list[Strain], judged: list[result.CheckResult]) -> Strain | None:
+    """The strain that voids the checks: a severe one, or one that could explain every failure."""
+    if severe := [strain for strain in strains if strain.overloaded]:
+        return min(severe, key=lambda strain: strain.rate_to_try)
+    latest = max(strains, key=lambda strain: strain.late, default=None)
+    misses = [_missed_by(check) for check in judged if not check.passed]
+    if latest and misses and max(misses) <= latest.late:
+        cause = f"an agent ran late {format_share(latest.late)} of the time; checks missed by less"
+        return dataclasses.replace(latest, causes=(cause,))
+    return None
+
+
+def _missed_by(check: result.CheckResult) -> float:
+    """As a share of the limit; infinite where no lateness could be the reason."""
+    if check.value is None or check.unit in ("count", "problems"):
+        return math.inf
+    limit = check.min if check.min and check.value < check.min else check.max
+    return abs(check.value - limit) / limit if limit else math.inf
 
 
 def versions() -> dict[str, str]:

@@ -16,8 +16,8 @@ runs:
   - {name: sound, set: {timeline: []}}
 checks:
   - {check: verified}
-  # A fault is seen only once the job sends, so this is a compute phase and five round trips.
-  - {check: failover, max: 60 frames}
+  # A packet is overdue after 2.5 round trips, and the measurement may add one.
+  - {check: failover, max: 5 rtt}
   - {check: paths-retired, min: 6, max: 6}  # three paths, from each end
   - {check: step-time, since: 200 frames, max: 105%, of: sound}
   - {check: health}

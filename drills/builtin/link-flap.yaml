@@ -20,8 +20,8 @@ timeline:
     jitter: 10 frames
 checks:
   - {check: verified}
-  # A fault is seen only once the job sends, so this is a compute phase and five round trips.
-  - {check: failover, max: 60 frames}
+  # A packet is overdue after 2.5 round trips, and the measurement may add one.
+  - {check: failover, max: 5 rtt}
   - {check: recovery, max: 15 rtt}
   # Each flap may cost one step a retransmission, which takes about four round trips.
   - {check: step-time, phase: during, max: 125%, of: before}

@@ -19,8 +19,8 @@ timeline:
     repeat: 4
 checks:
   - {check: verified}
-  # A fault is seen only once the job sends, so this is a compute phase and five round trips.
-  - {check: failover, max: 60 frames}
+  # A packet is overdue after 2.5 round trips, and the measurement may add one.
+  - {check: failover, max: 5 rtt}
   - {check: recovery, max: 15 rtt}
   # Each reboot may cost one step a retransmission, which takes about four round trips.
   - {check: step-time, phase: during, max: 125%, of: before}
