@@ -15,7 +15,7 @@ Results = Mapping[int, Mapping[Target, Samples]]
 
 LOSSES_IN_A_ROW_FOR_DEAD = 6
 LOSSES_FOR_LOSSY = 8
-_CHANCE_THAT_CLEARS = 0.001
+_CHANCE_THAT_CLEARS = 0.0001  # every gap between two losses is one more chance
 
 
 @dataclass(frozen=True)

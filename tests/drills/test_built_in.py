@@ -35,6 +35,11 @@ def test_it_passes_live(name, switch):
     assert result.passed, (result.warnings, failures(result))
 
 
+def test_health_does_not_forget_a_lossy_link_after_a_lucky_run_of_probes():
+    checks = [{"check": "health", "at": f"{at} frames"} for at in range(600, 1201, 100)]
+    assert not failures(run_drill(load_drill("lossy-path", {"checks": checks}, sim=True, seed=11)))
+
+
 def test_the_example_in_python(capsys, monkeypatch):
     monkeypatch.setattr("sys.argv", ["python_drill.py"])
     runpy.run_path(str(Path(__file__).parents[2] / "examples/python_drill.py"), run_name="__main__")
