@@ -96,9 +96,9 @@ def _label(runs: Sequence[RunResult], run: RunResult, name: str) -> str:
 
 
 def _smoothed(run: RunResult, values: Sequence[float]) -> list[float]:
-    """The mean over the last step, for a job that sends in bursts; else the values as they are."""
+    """The mean over the last few samples, or over the last step of a job that sends in bursts."""
     steps = [time for job in run.jobs for time in job.step_times]
-    width = round(len(values) * sorted(steps)[len(steps) // 2] / run.seconds) if steps else 1
+    width = round(len(values) * sorted(steps)[len(steps) // 2] / run.seconds) if steps else 3
     width = max(1, min(width, len(values) // 6))
     recent = (values[max(0, end - width) : end] for end in range(1, len(values) + 1))
     return [sum(each) / len(each) for each in recent]
@@ -110,9 +110,9 @@ def goodput(runs: Sequence[RunResult]) -> str:
         for run in runs:
             for name, values in run.series.goodput.items():
                 times, ink = run.series.time, colour(len(legend))
-                if (smooth := _smoothed(run, values)) != values:
+                if len(runs) == 1:
                     axes.plot(times, values, color=ink, linewidth=0.7, alpha=0.25)
-                (line,) = axes.plot(times, smooth, color=ink, linewidth=1.8)
+                (line,) = axes.plot(times, _smoothed(run, values), color=ink, linewidth=1.8)
                 legend.append((line, _label(runs, run, name)))
         value_axis(axes, "rate")
         return legend + _time_axis(axes, runs)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -16,6 +16,15 @@ from mrclab.topo.names import Link, Node
 
 FlowKey = tuple[str, int, int]
 """A job's name, a sender and a receiver."""
+
+
+def interpolate(times: Sequence[float], value: Callable[[int], float], time: float) -> float:
+    """What lies between the values at the two nearest times, which `value` gives by position."""
+    later = bisect_left(times, time)
+    if later in (0, len(times)):
+        return value(max(0, later - 1))
+    share = (time - times[later - 1]) / (times[later] - times[later - 1])
+    return value(later - 1) + share * (value(later) - value(later - 1))
 
 
 @dataclass
@@ -103,15 +112,9 @@ class Recording:
 
     def growth(self, total: Callable[[Sample], float], window: Window) -> float:
         """How much a running total grew in a window."""
-        return self._value_at(total, window[1]) - self._value_at(total, window[0])
-
-    def _value_at(self, total: Callable[[Sample], float], time: float) -> float:
-        position = bisect_left(self.samples, time, key=lambda sample: sample.time)
-        if position in (0, len(self.samples)):
-            return total(self.samples[-1 if position else 0])
-        earlier, later = self.samples[position - 1 : position + 1]
-        share = (time - earlier.time) / (later.time - earlier.time)
-        return total(earlier) + share * (total(later) - total(earlier))
+        times = [sample.time for sample in self.samples]
+        first, last = (interpolate(times, lambda n: total(self.samples[n]), at) for at in window)
+        return last - first
 
     def steps(self, job: str) -> list[Window]:
         status = self.jobs.get(job)

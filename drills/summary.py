@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import platform
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from importlib.metadata import version
@@ -14,7 +14,7 @@ from mrclab.drills import checks, result
 from mrclab.drills.load import plain_fabric
 from mrclab.drills.measures import Scope, goodput
 from mrclab.drills.plan import Plan
-from mrclab.drills.recording import Recording, Sample
+from mrclab.drills.recording import Recording, Sample, interpolate
 from mrclab.lab.overload import Strain
 from mrclab.p4.program import BUILT_IN, source_hash
 from mrclab.topo.fabric import Route
@@ -124,24 +124,26 @@ def _job(recording: Recording, name: str) -> result.JobResult:
 
 def _series(recording: Recording) -> result.Series:
     samples, scenario = recording.samples, recording.scenario
-    spans = [later.time - earlier.time for earlier, later in pairwise(samples)]
+    # A live run's samples come late now and then, so they are read off at even steps.
+    times = [sample.time for sample in samples]
+    step = recording.end / (len(samples) - 1)
+    marks = [step * position for position in range(len(samples))]
 
     def growth(
-        totals: Callable[[Sample], Counter[K]], label: Callable[[K], str], always: list[str]
+        totals: Callable[[Sample], Counter[K]], label: Callable[[K], str], wanted: list[str]
     ) -> dict[str, list[int]]:
-        columns = {name: [0] * len(spans) for name in always}
-        for position, (earlier, later) in enumerate(pairwise(samples)):
-            for key, amount in (totals(later) - totals(earlier)).items():
-                if label(key) not in columns:
-                    columns[label(key)] = [0] * len(spans)
+        columns: dict[str, list[int]] = defaultdict(lambda: [0] * len(samples))
+        for position, sample in enumerate(samples):
+            for key, amount in totals(sample).items():
                 columns[label(key)][position] += amount
-        return columns
+        even = {
+            name: [round(interpolate(times, columns[name].__getitem__, mark)) for mark in marks]
+            for name in wanted
+        }
+        return {name: [max(0, b - a) for a, b in pairwise(column)] for name, column in even.items()}
 
     def rates(columns: dict[str, list[int]]) -> dict[str, list[float]]:
-        return {
-            name: [round(8 * payload / span) for payload, span in zip(column, spans, strict=True)]
-            for name, column in columns.items()
-        }
+        return {name: [round(8 * size / step) for size in sizes] for name, sizes in columns.items()}
 
     jobs = [workload.name for workload in scenario.workloads if workload.job]
     planes = [f"plane {plane}" for plane in range(scenario.fabric.planes)]
@@ -150,13 +152,12 @@ def _series(recording: Recording) -> result.Series:
         by_job |= growth(lambda sample: sample.planes, lambda _: "all traffic", ["all traffic"])
     used = samples[-1].routes - samples[0].routes
     paths = [_path_name(r) for r in sorted(used, key=lambda r: (r.plane, r.spine is None, r.spine))]
-    counts = growth(lambda sample: sample.counts, str, ["trims", "resends"])
     return result.Series(
-        time=[sample.time for sample in samples[1:]],
+        time=marks[1:],
         goodput=rates(by_job),
         planes=rates(growth(lambda sample: sample.planes, planes.__getitem__, planes)),
         paths=growth(lambda sample: sample.routes, _path_name, list(dict.fromkeys(paths))),
-        packets={name: counts[name] for name in ("trims", "resends")},
+        packets=growth(lambda sample: sample.counts, str, ["trims", "resends"]),
     )
 
 

@@ -6,14 +6,14 @@ claim: >
   Here four hosts sum vectors around a ring that crosses the spines at every hop, and check every
   sum. MRC resends only what was lost; the baseline goes back and resends all that followed.
 fabric: {planes: 2, leaves: 2, spines: 2, hosts_per_leaf: 2, link_rate: 2.5Mbit}
-duration: 600 frames
+duration: 500 frames
 traffic:
   - {pattern: all-reduce, hosts: [h0, h2, h1, h3], size: 768KiB}
 timeline:
   - {do: link-loss, target: p*l*-h*, loss: 1%, one_way: true}
 runs:
-  - {name: mrc, set: {timeline: []}}
-  - {name: roce, set: {timeline: [], transport.kind: roce}}
+  - {name: mrc, set: {duration: 300 frames, timeline: []}}
+  - {name: roce, set: {duration: 300 frames, timeline: [], transport.kind: roce}}
   - {name: mrc with loss}
   - {name: roce with loss, set: {transport.kind: roce}}
 checks:

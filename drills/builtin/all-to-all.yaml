@@ -12,8 +12,8 @@ traffic:
 timeline:
   - {do: link-loss, target: p*l*-h*, loss: 1%, one_way: true}
 runs:
-  - {name: mrc, set: {timeline: []}}
-  - {name: roce, set: {timeline: [], transport.kind: roce}}
+  - {name: mrc, set: {duration: 300 frames, timeline: []}}
+  - {name: roce, set: {duration: 300 frames, timeline: [], transport.kind: roce}}
   - {name: mrc with loss}
   - {name: roce with loss, set: {transport.kind: roce}}
 checks:

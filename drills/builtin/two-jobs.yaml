@@ -5,7 +5,7 @@ claim: >
   (section 5.2.8). Here a training job and a bulk transfer have hosts of their own but share every
   leaf, spine and uplink, with no capacity to spare. Each should run as fast as it does alone.
 fabric: {planes: 4, leaves: 2, spines: 2, hosts_per_leaf: 2, link_rate: 2.5Mbit}
-duration: 400 frames
+duration: 600 frames
 traffic:
   - &training {name: training, pattern: training, hosts: [h0, h2], size: 512KiB}
   - &transfer {name: transfer, pattern: pairs, hosts: [h1, h3]}
