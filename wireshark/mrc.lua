@@ -185,6 +185,10 @@ local function is_write(opcode)
     return opcode >= WRITE_FIRST and opcode <= WRITE_ONLY_IMM
 end
 
+local function is_nak(aeth)
+    return aeth.syndrome >= 0x20
+end
+
 local function headers_after(bth)
     if not is_write(bth.opcode) then return CONTROL_HEADERS[bth.opcode] or {} end
     local layouts = bth.ts == 1 and { METH, TSETH, RETH } or { METH, RETH }
@@ -474,11 +478,12 @@ end
 ---------------------------------------------------------------------------------------------------
 
 local sightings -- by packet_key(): the frames that carried one PSN, oldest first
+local only_qp -- by packet_key() with QP 0: the QP that carried that PSN, or false if several did
 local links -- by frame number: { original, resent_in, nacked_in }
 local icrcs -- by frame number, as Wireshark dissects a frame again at every redraw
 
 function mrc.init()
-    sightings, links, icrcs = {}, {}, {}
+    sightings, only_qp, links, icrcs = {}, {}, {}, {}
 end
 
 -- A NACK has only the low 16 bits of the responder's QP.
@@ -520,6 +525,9 @@ local function track_write(frame, network, bth)
     end
     earlier[#earlier + 1] = this
     sightings[key] = earlier
+
+    local any_qp = packet_key(network.inner.src, network.inner.dst, 0, bth.psn)
+    only_qp[any_qp] = (only_qp[any_qp] == nil or only_qp[any_qp] == bth.dqp) and bth.dqp
 end
 
 local function track_nack(frame, network, bth, nack)
@@ -533,12 +541,23 @@ local function track_nack(frame, network, bth, nack)
     link(frame, rejected or candidates[1], "nacked_in")
 end
 
+-- A NAK names neither the responder's QP nor an EV, so the hosts and the PSN must suffice.
+local function track_nak(frame, network, bth)
+    local requester, responder = network.inner.dst, network.inner.src
+    local qp = only_qp[packet_key(requester, responder, 0, bth.psn)]
+    if not qp then return end
+    local candidates = sightings[packet_key(requester, responder, qp, bth.psn)]
+    link(frame, pick(candidates, network.interface, function() return true end), "nacked_in")
+end
+
 -- pinfo.visited would not do: a first pass without a tree has no network headers to go by.
 local function links_of(frame, network, packet)
     if not links[frame] then
         links[frame] = {}
         if packet.nack then
             track_nack(frame, network, packet.bth, packet.nack)
+        elseif packet.aeth and is_nak(packet.aeth) then
+            track_nak(frame, network, packet.bth)
         elseif is_write(packet.bth.opcode) then
             track_write(frame, network, packet.bth)
         end
@@ -564,10 +583,6 @@ local function bitmap_ranges(sack)
         end
     end
     return table.concat(ranges, " ")
-end
-
-local function is_nak(aeth)
-    return aeth.syndrome >= 0x20
 end
 
 local function describe_sack(bth, sack)

@@ -1,6 +1,9 @@
 """What the dissector makes of the lab's own frames: paths, links, Info and the profile."""
 
 import csv
+import os
+import shutil
+import subprocess
 
 import pytest
 from scapy.layers.inet import UDP
@@ -122,6 +125,18 @@ def test_links_prefer_the_same_interface_and_survive_psn_reuse(capture, recovery
     assert first == {"mrc.nacked_in": "5", "mrc.resent_in": "9"}
 
 
+def test_a_nak_links_to_its_write_unless_two_qps_carried_the_psn(capture):
+    def answer(psn, syndrome=mrc.Syndrome.SEQUENCE_ERROR):
+        return journey(5, 0, 1, mrc.BTH(dqp=16, psn=psn) / mrc.AETH(syndrome=syndrome))[0]
+
+    other_qp = write(7)
+    other_qp.dqp = 18
+    sent, rival = journey(0, 5, 1, write(7))[0], journey(0, 5, 1, other_qp)[0]
+    path = capture([sent, answer(7, 0x1F), answer(8), answer(7), rival, sent, answer(7)])
+    assert column(path, "mrc.original") == ["", "", "", "1", "", "", ""]
+    assert column(path, "mrc.nacked_in", options=["-2", "-R", "mrc"])[0] == "4"
+
+
 def test_info_column(capture, recovery, one_of_each):
     path = capture([recovery[2], recovery[4], recovery[8], *one_of_each])
     assert run(path, '-ogui.column.format:"Info","%i"').splitlines() == [
@@ -156,3 +171,14 @@ def test_the_profiles_columns_colours_and_buttons_work(capture, recovery, one_of
     assert shown == ["0"] * 11
     others = " || ".join(f"({expression})" for expression in buttons.values())
     assert len(column(path, "frame.number", where=others)) == 10
+
+
+def test_the_profile_leaves_a_hosts_ethernet_address_unnamed(capture, recovery, tmp_path):
+    # Not through `run`, which turns all name resolution off.
+    shown = subprocess.run(
+        ["tshark", "-r", capture(recovery[:1]), "-Tfields", "-eeth.src_resolved"],
+        env={**os.environ, "WIRESHARK_CONFIG_DIR": str(shutil.copytree(PROFILE, tmp_path / "p"))},
+        capture_output=True,
+        text=True,
+    )
+    assert shown.stdout.split() == ["02:01:03:00:00:00"]
