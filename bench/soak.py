@@ -62,9 +62,7 @@ def main() -> None:
     with Lab.start("small", {"link_rate": arguments.rate}, switch=arguments.switch) as lab:
         jobs = [
             lab.start_job(JobSpec("stream", ((1, 6), (7, 1)))),
-            lab.start_job(
-                JobSpec("all-reduce", (*ring(8)[:3], (6, 0)), size=256_000, compute=0.5)
-            ),
+            lab.start_job(JobSpec("all-reduce", (*ring(8)[:3], (6, 0)), size=256_000, compute=0.5)),
         ]
         footprints, faults = [], 0
         for quarter in range(1, 5):

@@ -44,7 +44,7 @@ def capture(
             print("Capturing." + " Ctrl-C ends it." * (duration is None), file=sys.stderr)
             end = running.now + length
             with common.progress("capturing") as show, suppress(KeyboardInterrupt):
-                while running.now < end:
+                while running.now < end and not recording.cut_short:
                     running.sleep_until(min(end, running.now + 0.2))
                     show(common.count(recording.frames, "frame"))
             stack.close()
@@ -53,6 +53,8 @@ def capture(
             stack.__exit__(*sys.exc_info())
             return
     print(f"{common.count(recording.frames, 'frame')}, {recording.missed} missed.", file=sys.stderr)
+    if recording.cut_short:
+        common.warn(recording.cut_short)
     if recording.missed:
         common.warn("the capture could not keep up; capture fewer links, or lower link_rate")
 

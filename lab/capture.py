@@ -5,6 +5,7 @@ from typing import BinaryIO
 
 from mrclab.host_agent.events import Event
 from mrclab.lab.backend import Backend, TappedFrame
+from mrclab.topo.errors import Failed
 from mrclab.topo.names import Link
 from mrclab.wireshark.pcapng import PcapngWriter
 
@@ -24,6 +25,8 @@ class Capture:
         self._tap = backend.tap(links)
         stream.flush()
         self.frames = 0
+        self.cut_short = ""
+        """Why it stopped early, if it did. What it had by then is kept."""
 
     @property
     def missed(self) -> int:
@@ -31,9 +34,14 @@ class Capture:
         return sum(self._tap.missed.values())
 
     def pump(self, last: bool = False) -> None:
-        frames = self._tap.read(last)
-        events, self._cursor = self._backend.operator.events(self._cursor)
-        self._events.extend(events)
+        frames: list[TappedFrame] = []
+        try:
+            if not self.cut_short:
+                frames = self._tap.read(last)
+                events, self._cursor = self._backend.operator.events(self._cursor)
+                self._events.extend(events)
+        except Failed as error:
+            self.cut_short = str(error)
         for frame in frames:
             self._write(frame)
         self._stream.flush()

@@ -103,7 +103,9 @@ def survey() -> list[Need]:
     needs.append(rights := namespaces())
     if rights.found and tool("tc").found:
         shaping = [*tc.shape("v0", 1e6, 1500), *tc.lose("v0", 0.5)]
-        link = "; ".join(["ip link add v0 type veth peer name v1", *(f"tc {line}" for line in shaping)])
+        link = "; ".join(
+            ["ip link add v0 type veth peer name v1", *(f"tc {line}" for line in shaping)]
+        )
         features = {
             "veth, HTB and BPF filters": (
                 link,

@@ -129,6 +129,10 @@ def _end_unless_released(lifeline: socket.socket, folder: LabFolder) -> None:
     with suppress(OSError):
         if lifeline.recv(1):
             return
+    _end(folder)
+
+
+def _end(folder: LabFolder) -> NoReturn:
     shutil.rmtree(folder.path, ignore_errors=True)
     os._exit(1)
 
@@ -144,7 +148,10 @@ def main() -> None:
     lifeline.set_inheritable(False)
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
-    order = rpc.read_message(lifeline, bytearray())
+    try:
+        order = rpc.read_message(lifeline, bytearray())
+    except OSError:
+        _end(folder)
     ender = threading.Thread(target=_end_unless_released, args=[lifeline, folder], daemon=True)
     ender.start()
 

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
+from scapy.utils import rdpcap
 
 from mrclab.lab import Failed, JobSpec, Lab
 from mrclab.lab.live.watchdog import MOST_LOG_BYTES
@@ -163,6 +164,15 @@ def test_a_transfer_outlives_a_five_second_stop_of_the_whole_lab(kind):
             os.kill(pid, signal.SIGCONT)
         result = json.loads(write.communicate()[0])
         assert (result["verified"], result["paths_retired"]) == (True, 0)
+
+
+def test_a_capture_keeps_what_it_has_when_the_lab_goes_down(tmp_path):
+    mrclab("up tiny --switch embedded")
+    capture = background("capture h0 -w kept.pcapng", cwd=tmp_path)
+    eventually(lambda: any(file.stat().st_size > 1000 for file in tmp_path.iterdir()))
+    mrclab("down")
+    assert "warning" in capture.communicate(timeout=30)[1] and capture.returncode == 0
+    assert len(rdpcap(str(tmp_path / "kept.pcapng"))) > 1
 
 
 def test_down_ends_a_lab_that_is_stopped(home):

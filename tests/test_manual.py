@@ -1,0 +1,78 @@
+"""The manual's commands, code, links and names are real."""
+
+import dataclasses
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+
+from mrclab.cli.main import app
+from mrclab.topo.fabric import Fabric
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def test_every_command_in_the_manual_parses():
+    lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
+    commands = [line for line in lines if re.match(r"(mrclab|\./run) (?!test|-)[^\\]*$", line)]
+    assert len(commands) > 40
+    for line in commands:
+        words = shlex.split(re.split(r" [|&>]", line)[0], comments=True)[1:]
+        command = typer.main.get_command(app)
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        command.make_context(line, words)
+
+
+@pytest.mark.parametrize("page", ["api.md", "extending.md"])
+def test_the_python_in_the_manual_runs(page):
+    programs = blocks(ROOT / "docs" / page, "python")
+    assert programs
+    for program in programs:
+        exec(program, {})
+
+
+@each_page
+def test_links_and_named_source_files_exist(page):
+    text = page.read_text()
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+    folders = "|".join(entry.name for entry in ROOT.iterdir() if entry.name.isidentifier())
+    for file in re.findall(rf"`((?:{folders})/[\w/]+\.(?:py|p4|lua))`", text):
+        assert (ROOT / file).exists(), file
+
+
+def test_the_conformance_table_names_real_tests():
+    sources = "".join(file.read_text() for file in ROOT.glob("tests/**/test_*.py"))
+    table = (ROOT / "docs/conformance.md").read_text().partition("|---|")[2]
+    named = set(re.findall(r"`([a-z0-9]+_\w+)`", table)) - {"udp_port"}
+    assert len(named) > 50
+    assert {name for name in named if f"def test_{name}(" not in sources} == set()
+
+
+def test_the_reference_has_every_command_and_every_key():
+    reference = (ROOT / "docs/reference.md").read_text()
+    for name in typer.main.get_command(app).commands:
+        assert re.search(rf"^\|[^|]*`{name}\b", reference, re.M), name
+
+    def keys(section, prefix):
+        for field in dataclasses.fields(section):
+            if field.name in ("queue", "transport", "probing"):
+                yield from keys(field.default, f"{field.name}.")
+            else:
+                yield prefix + field.name, field.metadata["description"]
+
+    for key, description in keys(Fabric, ""):
+        assert re.search(rf"^\| `{key}` \|.*{re.escape(description)}", reference, re.M), key
