@@ -10,7 +10,7 @@ from mrclab.cli import common
 from mrclab.cli.common import example
 from mrclab.cli.drill import printable
 
-app = typer.Typer(help="Write a commented file to start from.", no_args_is_help=True)
+app = typer.Typer(help="Write a commented file to start from.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The file's name; .yaml is added.")]
 

@@ -13,7 +13,7 @@ from mrclab.topo.errors import Failed, MrclabError
 if TYPE_CHECKING:
     from mrclab.lab import Job, JobStatus, Lab
 
-app = typer.Typer(help="Keep traffic running in the background.", no_args_is_help=True)
+app = typer.Typer(help="Keep traffic running in the background.")
 
 
 @app.command(epilog=example("traffic start ring", "traffic start incast h2 h4 h6 h0"))

@@ -57,7 +57,7 @@ class Traffic(Section):
 
     pattern: Annotated[str, one_of(*STREAMS, *COLLECTIVES, "command")]
     name: Label = setting("", "What checks and the report call it. Default: its pattern.")
-    hosts: Names = setting((), "Who takes part, in order. Default: every host.")
+    hosts: Names = setting((), "In order, like h3; leaf1 is that leaf's first. Default: all.")
     size: Size | None = setting(
         None, "Bytes that each flow carries, or that each host brings to a step."
     )

@@ -48,6 +48,20 @@ class Scenario:
     def sizing(self) -> Sizing:
         return Sizing.of(self.fabric)
 
+    @property
+    def hosts(self) -> list[int]:
+        """Those that may carry its traffic. A command may talk to any."""
+        if any(workload.command for workload in self.workloads):
+            return list(range(self.fabric.host_count))
+        return sorted({host for workload in self.workloads for host in workload.hosts})
+
+    @property
+    def leaves(self) -> list[str]:
+        """Of those hosts. Their links carry all of the traffic."""
+        planes = range(self.fabric.planes)
+        leaves = {self.fabric.leaf_of(host, plane) for host in self.hosts for plane in planes}
+        return list(map(str, sorted(leaves)))
+
     def phases(self, faults: list[tuple[float, float | None]], end: float) -> dict[str, Window]:
         """The phases that exist, given when each fault began and was repaired."""
         warm = self.sizing.seconds(self.drill.warm_up)

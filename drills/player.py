@@ -47,9 +47,7 @@ class Player:
         self._cursors: dict[str, int] = {}
         self._traffic_ended = False
         self._slip = 0.0
-        hosts = {host for workload in scenario.workloads for host in workload.hosts}
-        # A command may talk to any host.
-        self._watched = None if any(w.command for w in scenario.workloads) else sorted(hosts)
+        self._watched = scenario.hosts if len(scenario.hosts) < lab.fabric.host_count else None
 
     def play(self, repair: bool) -> Recording:
         """With `repair`, the lab is left without faults however the run ends."""
@@ -59,7 +57,7 @@ class Player:
         if self._plan.checks_on(self._scenario, "health"):
             lab.start_probing()
         watch_tables = bool(self._plan.checks_on(self._scenario, "static-tables"))
-        tables_before = tables.read(lab) if watch_tables else {}
+        tables_before = tables.read(lab, self._scenario) if watch_tables else {}
         frames = lab.count_frames()
         lab.events(self._cursors)
         with self._stack:
@@ -78,7 +76,8 @@ class Player:
             recording.strain = self._with_slip(
                 lab.strain(stats_before, stats_after, recording.balance)
             )
-            recording.rewritten = tables.written_since(tables_before, lab) if watch_tables else []
+            if watch_tables:
+                recording.rewritten = tables.written_since(tables_before, lab, self._scenario)
         recording.notes += [event.text for event in recording.events if event.kind == "crash"]
         return recording
 

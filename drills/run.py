@@ -71,18 +71,8 @@ def _play(
             )
         )
         if pcap:
-            stack.enter_context(lab.capture(pcap, *_captured_places(scenario)))
+            stack.enter_context(lab.capture(pcap, *scenario.leaves))
         player = Player(
             lab, plan, scenario, lambda share: progress(f"running {scenario.name}", share)
         )
         return player.play(repair=given is not None)
-
-
-def _captured_places(scenario: Scenario) -> list[str]:
-    """The leaves of the hosts that take part, whose links carry all of their traffic."""
-    fabric = scenario.fabric
-    if any(workload.command for workload in scenario.workloads):
-        return []
-    hosts = {host for workload in scenario.workloads for host in workload.hosts}
-    leaves = {fabric.leaf_of(host, plane) for host in hosts for plane in range(fabric.planes)}
-    return list(map(str, sorted(leaves)))

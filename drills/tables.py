@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass
 
+from mrclab.drills.plan import Scenario
 from mrclab.lab import Lab
+
+MOST_READ = 512
+"""In a fabric of more switches, only the leaves that carry traffic have their entries read."""
 
 
 @dataclass(frozen=True)
@@ -12,22 +16,25 @@ class Snapshot:
     entries: frozenset[str]
 
 
-def read(lab: Lab) -> dict[str, Snapshot]:
-    """Of every switch that has power, read from the switch itself."""
+def read(lab: Lab, scenario: Scenario) -> dict[str, Snapshot]:
+    """Of every switch that has power."""
+    leaves = set(scenario.leaves)
+
+    def entries(name: str) -> frozenset[str]:
+        if lab.fabric.switch_count > MOST_READ and name not in leaves:
+            return frozenset()
+        return frozenset(repr(each.entry) for each in lab.switch(name).tables().entries)
+
     return {
-        switch.name: Snapshot(
-            switch.boots,
-            switch.installs,
-            frozenset(repr(each.entry) for each in lab.switch(switch.name).tables().entries),
-        )
+        switch.name: Snapshot(switch.boots, switch.installs, entries(switch.name))
         for switch in lab.status().switches
         if switch.state in ("running", "hung")
     }
 
 
-def written_since(earlier: dict[str, Snapshot], lab: Lab) -> list[str]:
+def written_since(earlier: dict[str, Snapshot], lab: Lab, scenario: Scenario) -> list[str]:
     written = []
-    for name, new in read(lab).items():
+    for name, new in read(lab, scenario).items():
         old = earlier.get(name, new)
         changed = new.entries != old.entries
         if lab.switch_kind == "sim":  # a large simulated switch gains its entries on first use

@@ -1,5 +1,6 @@
 """Traffic patterns: who sends to whom, as a job that the hosts can run."""
 
+import re
 from dataclasses import dataclass
 from itertools import permutations
 from random import Random
@@ -89,9 +90,18 @@ def _refuse_idle_keys(traffic: Traffic) -> None:
         raise BadValue(("command",), "has a NUL character; remove it")
 
 
+def _host(name: str, fabric: Fabric) -> int:
+    """`leaf1` is the first host of that leaf, so that a drill crosses the spines of any fabric."""
+    if not (leaf := re.fullmatch(r"leaf(\d{1,4})", name, re.ASCII)):
+        return fabric.host(name).number
+    if int(leaf[1]) >= fabric.leaves:
+        raise BadInput(f"there is no {name}; they go from leaf0 to leaf{fabric.leaves - 1}")
+    return fabric.hosts_of(int(leaf[1]))[0]
+
+
 def _hosts(traffic: Traffic, fabric: Fabric) -> tuple[int, ...]:
     try:
-        hosts = tuple(fabric.host(name).number for name in traffic.hosts)
+        hosts = tuple(_host(name, fabric) for name in traffic.hosts)
     except BadInput as error:
         raise BadValue(("hosts",), str(error)) from None
     if traffic.pattern != "pairs" and len(set(hosts)) < len(hosts):

@@ -67,6 +67,7 @@ def _on_dask(address: str, plans: Mapping[str, Plan]) -> Finished:
     except ImportError:
         raise MachineCannot("--scheduler needs Dask; run `pip install 'mrclab[dask]'`") from None
     try:
+        distributed.comm.resolve_address(address)  # a client with a senseless one is slow to die
         client = distributed.Client(address, timeout=CONNECT_TIMEOUT, set_as_default=False)
     except (OSError, ValueError):
         raise BadInput(
@@ -79,7 +80,7 @@ def _on_dask(address: str, plans: Mapping[str, Plan]) -> Finished:
             raise MachineCannot(f"the cluster has no worker; run `dask worker {address}`") from None
         try:
             keys = {client.submit(run_drill, plan, pure=False): key for key, plan in plans.items()}
-            for future in distributed.as_completed(list(keys)):
+            for future in distributed.as_completed(list(keys), loop=client.loop):
                 yield keys.pop(future), future.result()
         except MrclabError:
             raise

@@ -10,7 +10,7 @@ fabric: {planes: 8, leaves: 2, spines: 32, hosts_per_leaf: 1, link_rate: 100Gbit
 duration: 600us
 settle: 5 rtt
 traffic:
-  - {name: transfer, pattern: pairs, hosts: [h0, h1]}
+  - {name: transfer, pattern: pairs, hosts: [h0, leaf1]}
 timeline:
   - {do: switch-hang, target: p*s*, pick: 1, at: 150us, jitter: 10us, lasts: 200us}
 checks:

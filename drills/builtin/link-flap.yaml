@@ -8,7 +8,7 @@ claim: >
 fabric: {planes: 4, leaves: 2, spines: 4, hosts_per_leaf: 1, link_rate: 2.5Mbit}
 duration: 1000 frames
 traffic:
-  - {pattern: training, hosts: [h0, h1], size: 512KiB, compute: 20 frames}
+  - {pattern: training, hosts: [h0, leaf1], size: 512KiB, compute: 20 frames}
 timeline:
   - do: link-down
     target: p*l0-p*s*

@@ -14,7 +14,7 @@ fabric:
   transport: {active_paths: 8}
 duration: 1200 frames
 traffic:
-  - {name: transfer, pattern: pairs, hosts: [h0, h2]}
+  - {name: transfer, pattern: pairs, hosts: [h0, leaf1]}
 timeline:
   # Denying two spines at the start makes them the backups, so that the fault meets traffic.
   - {do: deny, target: [p0s2, p0s3], lasts: 20 frames}

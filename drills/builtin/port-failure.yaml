@@ -8,9 +8,9 @@ claim: >
 fabric: {planes: 4, leaves: 2, spines: 4, hosts_per_leaf: 1, link_rate: 2.5Mbit}
 duration: 800 frames
 traffic:
-  - {name: transfer, pattern: pairs, hosts: [h0, h1]}
+  - {name: transfer, pattern: pairs, hosts: [leaf1, h0]}
 timeline:
-  - {do: link-down, target: h1-p*l1, pick: 1, at: 200 frames, lasts: 300 frames}
+  - {do: link-down, target: h0-p*l0, pick: 1, at: 200 frames, lasts: 300 frames}
 checks:
   - {check: verified}
   - {check: failover, max: 2 rtt}

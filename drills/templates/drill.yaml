@@ -16,7 +16,7 @@ duration: 900 frames
 traffic:
   # pairs, ring, permutation, incast, all-to-all, all-reduce, training or command
   - pattern: training
-    hosts: [h0, h1]       # default: every host
+    hosts: [h0, leaf1]    # leaf1 is the first host on that leaf; default: every host
     size: 512KiB          # what each host brings to a step
     compute: 20 frames    # work before each step's exchange
 

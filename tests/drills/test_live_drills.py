@@ -4,8 +4,8 @@ import json
 import signal
 
 import pytest
-
 from live.conftest import home  # noqa: F401
+
 from mrclab.drills import load_drill, run_drill
 from mrclab.lab import Lab
 from support.cli import background, eventually, mrclab, processes_of, report
@@ -22,7 +22,8 @@ def lab():
 
 def test_a_commands_exit_status_is_checked(lab):
     traffic = [
-        {"name": "rank", "pattern": "command", "command": "echo on $MRCLAB_HOST; exit $MRCLAB_RANK"},
+        {"name": "rank", "pattern": "command",
+         "command": "echo on $MRCLAB_HOST; exit $MRCLAB_RANK"},
         {"name": "hangs", "pattern": "command", "hosts": "h0", "command": ["sleep", "987"],
          "lasts": "500ms"},
     ]  # fmt: skip
