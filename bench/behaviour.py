@@ -2,8 +2,9 @@
 
 import statistics
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any, cast
 
 from scapy.utils import RawPcapNgReader
 
@@ -53,7 +54,7 @@ def _cuts(lab: Lab, spec: JobSpec, outage: str) -> tuple[list[float], list[float
             lab.sleep("3 rtt")
         sent, crossed = [], set()
         with RawPcapNgReader(str(file)) as reader:
-            for frame, meta in reader:
+            for frame, meta in cast(Iterable[tuple[bytes, Any]], reader):
                 arrival = decode(frame)
                 if isinstance(arrival.packet, Write) and arrival.ev == names.entropy(0, 1):
                     identity = arrival.packet.psn, arrival.packet.timestamp

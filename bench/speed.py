@@ -3,6 +3,7 @@
 import subprocess
 import time
 import zlib
+from pathlib import Path
 
 from bench.common import (
     Figures,
@@ -52,17 +53,24 @@ def _saturated_switch_cost(kind: str) -> float:
 
         header = bytes(12) + bytes.fromhex("86dd 6000 0000 0000 29ff") + bytes(16)
         frame = (header + names.segment_address()).ljust(FRAME_SIZE, b"\0")
-        switches = processes(lab, SWITCH_PROCESS[kind])
-        start, batches = cpu_seconds(switches), 0
+        switches, interfaces = (
+            processes(lab, SWITCH_PROCESS[kind]),
+            f"/proc/{lab.status().pid}/net/dev",
+        )
+        start, expected = cpu_seconds(switches), (first := _bounces(interfaces))
         while cpu_seconds(switches) - start < 2:
             for _ in range(IN_FLIGHT):
                 lab.host("h0").send_frame(0, frame)
-            batches += 1
-            done = batches * IN_FLIGHT
-            lab.wait_until(lambda done=done: leaf.tables().dropped["hop_limit"] >= done)  # type: ignore[misc]
-        used = cpu_seconds(switches) - start
-        hops = sum(port.sent for switch in lab.switches for port in switch.tables().ports)
-        return used / hops
+            expected += IN_FLIGHT * 254
+            while _bounces(interfaces) < expected:
+                time.sleep(0.01)
+        return (cpu_seconds(switches) - start) / (expected - first)
+
+
+def _bounces(interfaces: str) -> int:
+    """From the kernel's counters: asking the switches would add to their CPU time."""
+    rows = (line.split() for line in Path(interfaces).read_text().splitlines())
+    return next(int(row[2]) + int(row[10]) for row in rows if row[0] == "p0l0-p0s0:")
 
 
 def switch_cpu() -> Figures:

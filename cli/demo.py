@@ -17,8 +17,8 @@ _NEXT_STEPS = {
 
 def demo(switch: SwitchOption = "auto") -> None:
     """See it all in half a minute: a write, a link flap, a spine reboot and an incast."""
-    from mrclab.lab.demo import SCENES, play
     from mrclab.lab import Failed, Lab
+    from mrclab.lab.demo import SCENES, play
     from mrclab.topo.units import format_duration, format_rate, format_size
 
     def announce(step: int, text: str) -> None:

@@ -20,7 +20,7 @@ from mrclab.topo.units import format_duration
 
 COLOURS = ("#2563eb", "#d97706", "#0d9488", "#9333ea", "#64748b", "#4d7c0f", "#db2777", "#0891b2")
 _WIDTH = 10.4
-_MOST_LABELLED_PATHS = 16
+MOST_PATHS = 24
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "text.parse_math": False,  # a $ in a user's name is a dollar
@@ -86,13 +86,20 @@ def _time_axis(axes: Axes, runs: Sequence[RunResult], shade: bool = True) -> Leg
         if shade:
             axes.axvspan(start, stop, color=FAULT_COLOUR, alpha=0.09, linewidth=0, zorder=0)
         axes.axvspan(start, stop, 0.975, 1, color=FAULT_COLOUR, linewidth=0, zorder=3)
-    return [(Patch(color=FAULT_COLOUR, alpha=0.35, linewidth=0), "fault")] if spans else []
+    label = "fault" if all(run.faults for run in runs) else "fault, in some runs"
+    return [(Patch(color=FAULT_COLOUR, alpha=0.35, linewidth=0), label)] if spans else []
 
 
 def _label(runs: Sequence[RunResult], run: RunResult, name: str) -> str:
     if len(runs) == 1:
         return name
     return run.name if len(run.series.goodput) == 1 else f"{run.name}: {name}"
+
+
+def _ink(runs: Sequence[RunResult], run: RunResult, name: str) -> str:
+    """A job has one colour in all charts."""
+    lines = [(each.name, job) for each in runs for job in each.series.goodput]
+    return colour(lines.index((run.name, name)))
 
 
 def _smoothed(run: RunResult, values: Sequence[float]) -> list[float]:
@@ -109,7 +116,7 @@ def goodput(runs: Sequence[RunResult]) -> str:
         legend: Legend = []
         for run in runs:
             for name, values in run.series.goodput.items():
-                times, ink = run.series.time, colour(len(legend))
+                times, ink = run.series.time, _ink(runs, run, name)
                 if len(runs) == 1:
                     axes.plot(times, values, color=ink, linewidth=0.7, alpha=0.25)
                 (line,) = axes.plot(times, _smoothed(run, values), color=ink, linewidth=1.8)
@@ -126,7 +133,7 @@ def step_times(runs: Sequence[RunResult]) -> str:
         for run in runs:
             for job in run.jobs:
                 if job.step_times:
-                    ink = colour(len(legend))
+                    ink = _ink(runs, run, job.name)
                     (line,) = axes.plot(job.step_ends, job.step_times, "o-", ms=4, color=ink)
                     legend.append((line, _label(runs, run, job.name)))
         value_axis(axes, "time")
@@ -146,8 +153,17 @@ def planes(run: RunResult) -> str:
     return svg(draw, 2.2)
 
 
+def _shown_paths(run: RunResult) -> list[str]:
+    """Of too many to tell apart: those with a fault, and an even choice of the others."""
+    names = list(run.series.paths)
+    faulty = {node for fault in run.faults for node in fault.target.split("-")}
+    others = names[:: math.ceil(len(names) / MOST_PATHS) or 1]
+    shown = list(dict.fromkeys([*filter(faulty.__contains__, names), *others]))[:MOST_PATHS]
+    return [name for name in names if name in shown]
+
+
 def paths(run: RunResult) -> str:
-    columns = {name: _smoothed(run, values) for name, values in run.series.paths.items()}
+    columns = {name: _smoothed(run, run.series.paths[name]) for name in _shown_paths(run)}
 
     def draw(axes: Axes) -> Legend:
         extent = (0, run.seconds, len(columns) - 0.5, -0.5)
@@ -157,8 +173,7 @@ def paths(run: RunResult) -> str:
             list(columns.values()), cmap=shades, vmin=0, vmax=busiest, aspect="auto",
             extent=extent, interpolation="none",
         )  # fmt: skip
-        every = math.ceil(len(columns) / _MOST_LABELLED_PATHS)
-        axes.set_yticks(range(0, len(columns), every), list(columns)[::every])
+        axes.set_yticks(range(len(columns)), list(columns))
         axes.set_ylim(len(columns) - 0.5, -0.5 - 0.04 * len(columns))
         axes.tick_params(axis="y", length=0)
         scale: Legend = [
@@ -167,7 +182,7 @@ def paths(run: RunResult) -> str:
         ]
         return scale + _time_axis(axes, [run], shade=False)
 
-    return svg(draw, 1.3 + 0.14 * min(len(columns), _MOST_LABELLED_PATHS)) if columns else ""
+    return svg(draw, 1.3 + 0.14 * len(columns)) if columns else ""
 
 
 def losses(run: RunResult) -> str:

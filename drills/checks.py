@@ -60,9 +60,11 @@ def _judge_figure(criterion: Criterion, recordings: Mapping[str, Recording]) -> 
     measure, reference = MEASURES[check.check], criterion.reference
     unit = "share" if reference else measure.unit
     value = absolute = None
+    seconds = 0.0
     try:
         scope = Scope(recording, check.job, _window(check, recording))
         value = absolute = measure.take(scope)
+        seconds = scope.span[1] - scope.span[0]
         measured = format_value(absolute, measure.unit)
         if reference:
             base = _base(criterion, scope, recordings)
@@ -85,6 +87,7 @@ def _judge_figure(criterion: Criterion, recordings: Mapping[str, Recording]) -> 
         limit=_limit_text(criterion, unit),
         of=reference,
         absolute=absolute,
+        seconds=seconds,
     )
 
 

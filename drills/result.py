@@ -35,6 +35,8 @@ class CheckResult:
     of: str | None = None
     absolute: float | None = None
     """The figure itself, where value is its share of another."""
+    seconds: float = 0.0
+    """How much of the run a figure was taken over."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from mrclab.drills.recording import Recording, Sample, interpolate
 from mrclab.lab.overload import Strain
 from mrclab.p4.program import BUILT_IN, source_hash
 from mrclab.topo.fabric import Route
-from mrclab.topo.units import exact_rate, format_share
+from mrclab.topo.units import exact_rate, format_duration
 
 MOST_EVENTS = 2000
 K = TypeVar("K")
@@ -29,7 +29,7 @@ def summarise(
 ) -> result.Result:
     by_name = {recording.scenario.name: recording for recording in recordings}
     judged = [checks.judge(criterion, by_name) for criterion in plan.criteria]
-    worst = overload([each.strain for each in recordings if each.strain], judged)
+    worst = overload([(each.strain, each.end) for each in recordings if each.strain], judged)
     verdict = "overloaded" if worst else "passed" if all(c.passed for c in judged) else "failed"
     warnings = [worst.warning] if worst else []
     return result.Result(
@@ -49,24 +49,31 @@ def summarise(
     )
 
 
-def overload(strains: list[Strain], judged: list[result.CheckResult]) -> Strain | None:
-    """The strain that voids the checks: a severe one, or one that could explain every failure."""
-    if severe := [strain for strain in strains if strain.overloaded]:
+def overload(
+    strains: list[tuple[Strain, float]], judged: list[result.CheckResult]
+) -> Strain | None:
+    """The strain that voids the checks: a severe one, or one that could explain every failure.
+
+    Each comes with the length of its run.
+    """
+    if severe := [strain for strain, _ in strains if strain.overloaded]:
         return min(severe, key=lambda strain: strain.rate_to_try)
-    latest = max(strains, key=lambda strain: strain.late, default=None)
-    misses = [_missed_by(check) for check in judged if not check.passed]
-    if latest and misses and max(misses) <= latest.late:
-        cause = f"an agent ran late {format_share(latest.late)} of the time; checks missed by less"
-        return dataclasses.replace(latest, causes=(cause,))
+    misses = [_seconds_short(check) for check in judged if not check.passed]
+    for strain, length in strains if misses else ():
+        late = strain.late * length
+        if max(misses) <= 2 * late:  # a sender's lateness adds to its receiver's
+            cause = f"an agent lost {format_duration(late)}, which could explain what failed"
+            return dataclasses.replace(strain, causes=(cause,))
     return None
 
 
-def _missed_by(check: result.CheckResult) -> float:
-    """As a share of the limit; infinite where no lateness could be the reason."""
+def _seconds_short(check: result.CheckResult) -> float:
+    """The delay that would account for a failure; infinite where none could."""
     if check.value is None or check.unit in ("count", "problems"):
         return math.inf
-    limit = check.min if check.min and check.value < check.min else check.max
-    return abs(check.value - limit) / limit if limit else math.inf
+    limit = check.min if check.min and check.value < check.min else check.max or 0.0
+    miss = abs(check.value - limit)
+    return miss if check.unit == "time" else check.seconds * miss / max(check.value, limit)
 
 
 def versions() -> dict[str, str]:

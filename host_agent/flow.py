@@ -148,7 +148,7 @@ class Flow(ABC):
             or len(self._turns) > 1  # this QP's next turn may be a long way off
         )
         if needed:
-            self._answer_due = now + self._timers.base_rtt
+            self._answer_due = now + self._timers.sack_gap
         return needed
 
     def _charge(self, requester: Requester, size: int) -> None:
@@ -182,7 +182,7 @@ class Flow(ABC):
         rtt = self._timers.since(sack.timestamp, now)
         marked = sack.advice == Advice.SKIP_ONCE
         self._context.counters.marked += marked
-        self._answer_due = now + self._timers.base_rtt
+        self._answer_due = now + self._timers.sack_gap
         self.control.on_sack(
             Feedback(
                 now, units * BYTE_COUNT_UNIT, rtt, marked, self.in_flight,

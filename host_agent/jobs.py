@@ -61,14 +61,18 @@ class JobReport:
 
 
 @functools.cache
-def _pool() -> memoryview:
-    return memoryview(Random(0).randbytes(_POOL_SIZE) * 2)
+def _pool() -> bytes:
+    return Random(0).randbytes(_POOL_SIZE) * 2
+
+
+def _pool_offset(source: int, destination: int, offset: int) -> int:
+    return (offset + source * 7919 + destination * 104_729) % _POOL_SIZE
 
 
 def pattern(source: int, destination: int, offset: int, length: int) -> memoryview:
     """The test data of a flow at some offset; `length` is at most a chunk."""
-    start = (offset + source * 7919 + destination * 104_729) % _POOL_SIZE
-    return _pool()[start : start + length]
+    start = _pool_offset(source, destination, offset)
+    return memoryview(_pool())[start : start + length]
 
 
 class Job:
@@ -160,8 +164,8 @@ class Job:
         self._on_chunk(source, offset, chunk)
 
     def _on_chunk(self, source: int, offset: int, chunk: Chunk) -> None:
-        # Comparing bytes is a memcmp; comparing memoryviews goes item by item.
-        self._wrong += bytes(chunk) != bytes(pattern(source, self.host, offset, len(chunk)))
+        # This is one memcmp, where comparing memoryviews would go byte by byte.
+        self._wrong += not _pool().startswith(chunk, _pool_offset(source, self.host, offset))
 
     def _check_finished(self) -> None:
         idle = not self._running and all(outbox.idle for outbox in self.outboxes.values())

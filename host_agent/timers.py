@@ -25,6 +25,8 @@ class Timers:
     """A packet is overdue once one sent this much later has been acknowledged..."""
     silence: float
     """...or once it has waited this long."""
+    sack_gap: float
+    """A sender asks for a SACK if it has had none for this long, well before that silence."""
     probe_timeout: float
     longest_probe_gap: float
     revival_step: float
@@ -52,6 +54,7 @@ class Timers:
             base_rtt=rtt,
             reordering=max(queue, jitter),
             silence=rtt + queue + jitter,
+            sack_gap=max(rtt, jitter / 4),
             probe_timeout=probe_timeout,
             longest_probe_gap=max(_LONGEST_PROBE_GAP, probe_timeout),
             revival_step=min(rtt, _LONGEST_REVIVAL_STEP),

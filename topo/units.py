@@ -10,13 +10,21 @@ _QUANTITY = re.compile(r"(\d+\.?\d*(?:[eE][-+]?\d{1,2})?|\.\d+)\s*(\D*)", re.ASC
 _DECIMAL = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _BYTES = {
     **{f"{prefix}b": scale for prefix, scale in _DECIMAL.items()},
-    "": 1, "byte": 1, "bytes": 1, "kib": 2**10, "mib": 2**20, "gib": 2**30, "tib": 2**40,
+    "": 1,
+    "byte": 1,
+    "bytes": 1,
+    "kib": 2**10,
+    "mib": 2**20,
+    "gib": 2**30,
+    "tib": 2**40,
 }
 _SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
     **dict.fromkeys(("min", "mins", "minute", "minutes"), 60.0),
     **dict.fromkeys(("us", "\N{MICRO SIGN}s", "\N{GREEK SMALL LETTER MU}s"), 1e-6),
-    "ms": 1e-3, "ns": 1e-9, "h": 3600.0,
+    "ms": 1e-3,
+    "ns": 1e-9,
+    "h": 3600.0,
 }
 
 

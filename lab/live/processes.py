@@ -32,7 +32,11 @@ def wait_until_listening(
                 return
         time.sleep(0.01)
     how = "it never answered" if process.returncode is None else how_it_ended(process.returncode)
-    raise MachineCannot(f"{owner} did not start: {how}. Its log ends: {folder.log_tail(owner)}")
+    last_words = folder.log_tail(owner)
+    log = (
+        f"Its log ends: {last_words}" if last_words else "It logged nothing; try running it by hand"
+    )
+    raise MachineCannot(f"{owner} did not start: {how}. {log}")
 
 
 def how_it_ended(status: int) -> str:

@@ -35,7 +35,9 @@ class LiveTap:
         self.missed: dict[Link, int] = {}
         with far_end:
             # In a session of its own, so that Ctrl-C leaves us the chance to collect the rest.
-            self._recorder = subprocess.Popen(command, stdin=far_end.fileno(), start_new_session=True)
+            self._recorder = subprocess.Popen(
+                command, stdin=far_end.fileno(), start_new_session=True
+            )
         self._ask((links, epoch))
 
     def _ask(self, request: object) -> list[TappedFrame]:
@@ -43,7 +45,9 @@ class LiveTap:
             self._connection.sendall(rpc.encode(request))
             frames, self.missed = rpc.read_message(self._connection, self._buffer)
         except OSError:
-            raise Failed("the capture has stopped; see whether the lab is still up") from None
+            raise Failed(
+                "the capture ended early: the lab went down, or its recorder was killed"
+            ) from None
         return list(frames)
 
     def read(self, last: bool = False) -> list[TappedFrame]:

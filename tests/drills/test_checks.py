@@ -137,4 +137,4 @@ def test_a_table_written_between_boots_is_caught(tamper):
 )
 def test_a_near_miss_on_a_late_machine_is_no_failure(least, late, void):
     judged = simulate(checks=[{"check": "goodput", "min": least, "of": "line-rate"}]).checks
-    assert bool(overload([Strain(late, 0, 0, (), 1e6)], judged)) == void
+    assert bool(overload([(Strain(late, 0, 0, (), 1e6), 6.0)], judged)) == void
