@@ -40,11 +40,7 @@ class Injector:
             self._part(action.target).allow()
 
     def _break(self, action: Action, place: names.Node | names.Link, now: float) -> None:
-        if place not in self.open:
-            sent = {route: path.packets for route, path in self._paths_across(place)}
-            self.open[place] = Outage(place, action.do, now, sent)
-            self._recording.outages.append(self.open[place])
-        self.open[place].kind = action.do
+        asked = self._lab.now
         if action.do == "link-down":
             self._lab.link(action.target).down()
         elif action.do == "link-loss":
@@ -53,6 +49,11 @@ class Injector:
             self._lab.switch(action.target).hang()
         else:
             self._lab.switch(action.target).stop()
+        if place not in self.open:
+            sent = {route: path.packets for route, path in self._paths_across(place)}
+            self.open[place] = Outage(place, action.do, now, self._lab.now - asked, sent)
+            self._recording.outages.append(self.open[place])
+        self.open[place].kind = action.do
 
     def _repair(self, place: names.Node | names.Link, now: float) -> None:
         if outage := self.open.pop(place, None):
@@ -82,7 +83,7 @@ class Injector:
             if path.last_data_at is not None and path.packets > earlier[route]:
                 sent = path.last_data_at - self._recording.origin
                 # A sender whose window is stuck behind a dead path is quiet, but has not left it.
-                stuck = sprays and path.active and sent > outage.start
+                stuck = sprays and path.active and path.packets > outage.sent_before.get(route, 0)
                 outage.left_at[route] = now if stuck else sent
 
     def finish(self) -> None:

@@ -68,8 +68,10 @@ class Outage:
     place: Node | Link
     kind: str
     start: float
+    onset: float
+    """How long a live lab took to inject it. Data sent meanwhile may or may not have met it."""
     sent_before: dict[Route, int]
-    """Data packets on each route across it, when the fault began."""
+    """Data packets on each route across it, once the fault was certainly in force."""
     end: float | None = None
     """For a switch that was off: when it had booted."""
     left_at: dict[Route, float] = field(default_factory=dict)
@@ -136,8 +138,10 @@ class Recording:
     def _first_sent(self, outage: Outage, route: Route) -> float:
         """No later than the first data sent into the fault: an idle sender is not slow to leave."""
         before = outage.sent_before.get(route, 0)
-        idle = (sample.time for sample in self.samples if sample.routes[route] <= before)
-        return max(outage.start, max(idle, default=0.0))
+        idle = [sample.time for sample in self.samples if sample.routes[route] <= before]
+        if outage.left_at[route] <= outage.start + outage.onset:
+            return outage.start
+        return max(outage.start, max(idle, default=0.0) - outage.onset)
 
     def recovery(self, outage: Outage) -> float | None:
         """From a repair until each flow that once crossed the place does again, within a sample.
