@@ -66,7 +66,7 @@ def _jobs_for(kind: str, scenario: Scenario) -> list[str]:
     workloads = scenario.workloads
     if kind == "exit-status":
         return [each.name for each in workloads if each.command]
-    if kind in ("step-time", "slowest-step", "steps"):
+    if kind in ("step-time", "median-step", "slowest-step", "steps"):
         return [each.name for each in workloads if each.has_steps]
     return [each.name for each in workloads if each.job]
 

@@ -30,8 +30,8 @@ ACTIONS = (
 )  # fmt: skip
 CHECKS = (
     "verified", "goodput", "fairness", "stall", "failover", "recovery", "step-time",
-    "slowest-step", "steps", "paths-retired", "faulty-path-use", "trims", "resends", "health",
-    "static-tables", "exit-status",
+    "median-step", "slowest-step", "steps", "paths-retired", "faulty-path-use", "trims", "resends",
+    "health", "static-tables", "exit-status",
 )  # fmt: skip
 PHASES = ("whole", "before", "during", "after")
 

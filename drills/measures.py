@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from statistics import fmean
+from statistics import fmean, median
 
 from mrclab.drills.plan import Window
 from mrclab.drills.recording import FlowKey, Recording, Sample
@@ -165,6 +165,7 @@ MEASURES = {
     "failover": _of_faults("time to fail over", "time", _failover, has_phases=False),
     "recovery": _of_faults("time to recover", "time", _recovery, has_phases=False),
     "step-time": Measure("mean step time", "time", lambda s: fmean(_step_times(s)), needs_job=True),
+    "median-step": Measure("median step", "time", lambda s: median(_step_times(s)), needs_job=True),
     "slowest-step": Measure("slowest step", "time", _slowest_step, needs_job=True),
     "steps": Measure("steps completed", "count", _steps_done, needs_job=True),
     "paths-retired": _counter("paths retired", "retired"),

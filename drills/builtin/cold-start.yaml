@@ -19,5 +19,5 @@ checks:
   # A packet is overdue after 2.5 round trips, and the measurement may add one.
   - {check: failover, max: 5 rtt}
   - {check: paths-retired, min: 6, max: 6}  # three paths, from each end
-  - {check: step-time, since: 200 frames, max: 105%, of: sound}
+  - {check: median-step, since: 200 frames, max: 105%, of: sound}
   - {check: health}

@@ -25,7 +25,8 @@ checks:
   - {check: recovery, max: 15 rtt}
   # Each flap may cost one step a retransmission, which takes about four round trips.
   - {check: step-time, phase: during, max: 125%, of: before}
-  - {check: step-time, phase: after, max: 105%, of: before}
+  # A lasting effect moves the median, and one hiccup of a busy machine does not.
+  - {check: median-step, phase: after, max: 105%, of: before}
   - {check: stall, max: 8 rtt}
   - {check: paths-retired, min: 3}
   - {check: static-tables}

@@ -39,8 +39,8 @@ timeline:
 #   - {name: roce, set: {transport.kind: roce}}
 
 checks:
-  # verified, goodput, fairness, stall, failover, recovery, step-time, slowest-step, steps,
-  # paths-retired, faulty-path-use, trims, resends, health, static-tables or exit-status
+  # verified, goodput, fairness, stall, failover, recovery, step-time, median-step, slowest-step,
+  # steps, paths-retired, faulty-path-use, trims, resends, health, static-tables or exit-status
   - check: verified
   - check: failover
     max: 8 rtt

@@ -33,6 +33,7 @@ CASES = [
     ({"check": "failover", "max": "6 rtt"}, FLAP, FLAP | NO_FAILOVER),
     ({"check": "recovery", "max": "15 rtt"}, FLAP, ONE_BACKUP),
     ({"check": "step-time", "max": "130%"} | STEPS_DURING, TRAIN | FLAP, TRAIN | PORT_DOWN),
+    ({"check": "median-step", "max": "105%"} | STEPS_DURING, TRAIN | FLAP, TRAIN | PORT_DOWN),
     ({"check": "slowest-step", "max": "30 frames"}, TRAIN, TRAIN | FLAP),
     ({"check": "steps", "min": 15}, TRAIN, TRAIN | PORT_DOWN),
     ({"check": "paths-retired", "max": 0}, {}, FLAP),
