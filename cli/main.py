@@ -1,5 +1,6 @@
 """The entry point: the list of commands, and how errors become exit statuses."""
 
+import errno
 import os
 import signal
 import sys
@@ -137,9 +138,8 @@ def main() -> None:
         _fail(str(error), error.exit_status)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        _fail(
-            f"{where}{error.strerror or error}; mend that, and try again", MachineCannot.exit_status
-        )
+        remedy = "make room, or write elsewhere" if error.errno == errno.ENOSPC else "mend that"
+        _fail(f"{where}{error.strerror or error}; {remedy}", MachineCannot.exit_status)
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(128 + signal.SIGINT)
     except Exception as error:

@@ -1,6 +1,8 @@
 """The picture that `top` draws."""
 
 from collections import Counter, deque
+from dataclasses import replace
+from itertools import groupby
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -21,7 +23,7 @@ class TopView:
         self._lab = lab
         self._stats = lab.stats(with_paths=True)
         self._cursors: dict[str, int] = {}
-        self._events: deque[Event] = deque(maxlen=20)
+        self._events: deque[Event] = deque(maxlen=1000)
 
     def next(self, width: int, height: int) -> RenderableType:
         """What happened since the last call, fitted to a screen."""
@@ -38,10 +40,23 @@ class TopView:
         rows = self._host_rows(readings)[: max(2, height - len(grids) - 8)]
         headers = ["host", "sent>", "planes", "received>", "planes", "trims>", "marks>", "resent>"]
         room = max(1, min(10, height - len(grids) - len(rows) - 5))
-        events = [event_line(event) for event in list(self._events)[-room:]]
+        events = self._event_lines()[-room:]
         for line in (*heading, *grids, *events):
             line.truncate(width, overflow="ellipsis")
         return Group(*heading, common.table(headers, rows), "", *grids, "", *events)
+
+    def _event_lines(self) -> list[Text]:
+        """A failed port retires all the paths of a plane, and one line is enough for those."""
+
+        def cause(event: Event) -> object:
+            return event.node, event.kind, event.details.get("reason", event.text)
+
+        lines = []
+        for _, run in groupby(self._events, cause):
+            first, *alike = run
+            more = f" and {len(alike)} more:" if alike else ":"
+            lines.append(event_line(replace(first, text=first.text.replace(":", more, 1))))
+        return lines
 
     def _host_rows(self, readings: dict[int, tuple[HostStats, HostStats]]) -> list[list[object]]:
         """The busiest first, in case not all fit. Counts are for a second."""

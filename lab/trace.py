@@ -8,7 +8,7 @@ on the queue at that moment, and are taken from the frame that really left.
 from dataclasses import dataclass
 
 from mrclab.controller.entries import DROP_REASONS, MICROSECOND, Boot, switch_entries
-from mrclab.host_agent.packets import EndpointRequest, Opcode, Write
+from mrclab.host_agent.packets import Opcode, Write
 from mrclab.host_agent.wire import UDP_PORTS, BadFrame, decode
 from mrclab.lab import programs
 from mrclab.lab.backend import Backend, TappedFrame
@@ -20,6 +20,7 @@ from mrclab.topo.names import Node
 _OUTER_DESTINATION = slice(38, 54)
 _UNCHANGED = slice(54, TRIM_SIZE)
 _CONGESTED = 0x30  # in the second byte of the IPv6 header
+_OPCODE_NAMES = {int(opcode): opcode.name.replace("_", " ") for opcode in Opcode}
 _MARGIN = 2**40  # ticks between replays, so that each finds empty queues
 
 
@@ -102,12 +103,11 @@ class Tracer:
             return f"{len(frame)} bytes, {error}"
         packet = arrival.packet
         ends = " > ".join(f"h{names.host_number(a)}" for a in (arrival.source, arrival.destination))
+        opcode = packet.pack()[0]
+        name = _OPCODE_NAMES.get(opcode, f"opcode {opcode:#x}")
         if isinstance(packet, Write):
-            name = Opcode(packet.opcode).name.replace("_", " ").title()
             return f"{ends} {'trimmed ' * arrival.trimmed}{name}, PSN {packet.psn}"
-        if isinstance(packet, EndpointRequest) and is_self_probe(frame):
-            return f"{ends} self-probe"
-        return f"{ends} {type(packet).__name__}"
+        return f"{ends} {'self-probe' if is_self_probe(frame) else name}"
 
 
 def _destination(frame: bytes) -> str:

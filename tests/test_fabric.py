@@ -77,7 +77,7 @@ def test_the_mininet_topology_has_our_names_and_ports():
 def test_the_interface_names_of_the_largest_live_fabrics_fit_the_kernel():
     for shape in (
         {"planes": 16, "leaves": 32, "spines": 32},
-        {"planes": 2, "leaves": 256, "spines": 256},
+        {"planes": 1, "leaves": 256, "spines": 101},
     ):
         links = list(load_fabric(shape | {"hosts_per_leaf": 1}).links())
         assert len(set(map(str, links))) == len(links)

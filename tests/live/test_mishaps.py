@@ -152,7 +152,8 @@ def test_a_deleted_veth_is_named_and_the_other_ports_go_on(kind):
         assert job.stop().verified
 
 
-@pytest.mark.parametrize("kind", KINDS_BMV2_SLOW)
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_transfer_outlives_a_five_second_stop_of_the_whole_lab(kind):
     with Lab.start("tiny", SLOW_LINKS, switch=kind) as lab:
         write = transfer_under_way(lab, "--size", "500kB", "--json")
@@ -197,7 +198,8 @@ def test_a_switch_that_is_held_up_for_a_moment_loses_nothing(kind):
         assert (lab.count_frames() - before).lost == 0
 
 
-@pytest.mark.parametrize("kind", KINDS_BMV2_SLOW)
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
 def test_an_idle_fabric_without_probes_is_silent_even_after_a_flap(kind, tmp_path, home):
     with Lab.start("tiny", {"probing.enabled": False}, switch=kind) as lab:
         with lab.capture(tmp_path / "idle.pcapng") as capture:

@@ -11,6 +11,7 @@ TOUR = Path(__file__).parents[2] / "docs/tour.md"
 
 
 @pytest.mark.live
+@pytest.mark.slow
 @pytest.mark.needs("ping")
 def test_the_tour(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

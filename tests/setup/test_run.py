@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+TOOLS = "cc ip mnexec ifconfig ping git tshark iperf3 ethtool chromium"
 ROOT = Path(__file__).parents[2]
 BASIC_TOOLS = "bash cat chmod chown cp env find flock grep ls mkdir readlink rm tail true"
 PYTHON = """case "$*" in
@@ -29,7 +30,7 @@ class Machine:
             shutil.copy(ROOT / name, self.checkout)
         for name in BASIC_TOOLS.split():
             (self.tools / name).symlink_to(shutil.which(name))
-        for name in "cc", "ip", "mnexec", "ifconfig", "ping", "git", "tshark", "iperf3", "chromium":
+        for name in TOOLS.split():
             self.script(name, "")
         self.script("show", 'printf "%s\\n" "${0##*/}" "$PWD" "$@"; exit 7')
         self.script("python3", PYTHON)
@@ -76,7 +77,9 @@ def test_it_sets_up_once_and_passes_on_the_folder_the_words_and_the_status(machi
 
 
 def test_tests_get_their_tools_and_run_in_the_checkout(machine):
-    assert machine.run("test", "--all").stdout == f"pytest\n{machine.checkout}\n--all\n"
+    assert machine.run("test", "--all").stdout.splitlines() == [
+        "pytest", str(machine.checkout), "-n", "2", "--dist", "loadgroup", "--all",
+    ]  # fmt: skip
     machine.run("demo")
     machine.run("test")
     assert machine.new_calls() == ["venv", "pip .[test]"]

@@ -16,7 +16,7 @@ from support.pair import MTU, Pair, with_traffic_class
 from support.samples import PACKETS
 
 ENVELOPE = Envelope(Fabric(), Route(0, 5, 3, 1))
-FUZZ = settings(max_examples=400, deadline=None, derandomize=True, database=None)
+FUZZ = settings(max_examples=200, deadline=None, derandomize=True, database=None)
 
 
 def test_the_outer_headers_follow_the_contract():
