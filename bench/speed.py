@@ -1,5 +1,6 @@
 """What a frame costs, live."""
 
+import socket
 import subprocess
 import time
 import zlib
@@ -17,10 +18,14 @@ from bench.common import (
 from mrclab.controller.client import SwitchClient
 from mrclab.controller.entries import MICROSECOND, Boot, Entry, switch_entries
 from mrclab.host_agent import linux
+from mrclab.host_agent.agent import Agent
+from mrclab.host_agent.control import Control
+from mrclab.host_agent.daemon import JITTER
 from mrclab.lab import JobSpec, Lab
 from mrclab.lab.live import namespaces
 from mrclab.p4.program import read_program
 from mrclab.topo import names
+from mrclab.topo.load import load_fabric
 
 IN_FLIGHT = 24
 FRAME_SIZE = 4242
@@ -108,33 +113,63 @@ def ring_goodput() -> Figures:
         yield "... embedded over BMv2", best["embedded"] / best["bmv2"]
 
 
-def _bare_python_cost() -> float:
-    namespaces.become_root_of_own_namespaces(namespaces.NETWORK)
-    script = "ip link add v0 mtu 9000 up type veth peer name v1 mtu 9000; ip link set v1 up"
-    subprocess.run(script, shell=True, check=True, env={"PATH": namespaces.search_path()})
-    sender, receiver = (linux.packet_socket(name, 0x88B5) for name in ("v0", "v1"))
-    receiver.setblocking(True)
-    frame = (bytes(12) + b"\x88\xb5").ljust(FRAME_SIZE, b"\1")
+def _bare_python_cost(ends: list[socket.socket]) -> float:
+    frame = (bytes(12) + b"\x86\xdd").ljust(FRAME_SIZE, b"\1")
     start = time.process_time()
-    for _ in range(batches := 4000):
+    for _ in range(batches := 1000):
         for _ in range(IN_FLIGHT):
             zlib.crc32(frame)
-            sender.send(frame)
+            ends[0].send(frame)
         for _ in range(IN_FLIGHT):
-            zlib.crc32(receiver.recv(9216))
+            zlib.crc32(ends[1].recv(9216))
     return (time.process_time() - start) / (batches * IN_FLIGHT)
 
 
+def _two_agents_cost(ends: list[socket.socket]) -> float:
+    """The same loop as bare Python's, with two whole agents in place of the CRCs."""
+    agents = [
+        Agent(load_fabric(ONE_LEAF | {"link_delay": 0}), host, jitter=JITTER) for host in (0, 1)
+    ]
+    controls = [Control(agent) for agent in agents]
+    cards = [control.open_job("job", JobSpec("stream", ((0, 1),)), False) for control in controls]
+    for host, control in enumerate(controls):
+        control.connect_job("job", {1 - host: cards[1 - host][host]})
+        control.start_job("job")
+    start, counters = time.process_time(), agents[0].context.counters
+    while counters.data_packets < 1000 * IN_FLIGHT:
+        for host, peer in (0, 1), (1, 0):
+            frames = agents[host].transmit(now := time.process_time())
+            for _, frame in frames:
+                ends[host].send(frame)
+            for plane, _ in frames:
+                agents[peer].receive(ends[peer].recv(9216), plane, now)
+    return (time.process_time() - start) / counters.data_packets
+
+
+def _costs_on_one_veth() -> tuple[float, float]:
+    namespaces.become_root_of_own_namespaces(namespaces.NETWORK)
+    script = (
+        "echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6;"
+        "ip link add v0 mtu 9000 up type veth peer name v1 mtu 9000; ip link set v1 up"
+    )
+    subprocess.run(script, shell=True, check=True, env={"PATH": namespaces.search_path()})
+    ends = [linux.packet_socket(name, linux.ETH_P_IPV6) for name in ("v0", "v1")]
+    for end in ends:
+        end.setblocking(True)
+    return _bare_python_cost(ends), _two_agents_cost(ends)
+
+
 def agent_cpu() -> Figures:
+    floor, alone = in_new_process(_costs_on_one_veth)
     with Lab.start(ONE_LEAF, switch="embedded") as lab:
         agents = processes(lab, "host_agent.daemon")
         start = cpu_seconds(agents)
         packets = lab.write("h0", "h1", duration=2).bytes / lab.fabric.mtu
-        cost = (cpu_seconds(agents) - start) / packets
-    floor = in_new_process(_bare_python_cost)
-    yield "Agent CPU a data packet, both ends (µs)", cost * 1e6
+        in_lab = (cpu_seconds(agents) - start) / packets
     yield "Bare Python: send, receive, two CRCs (µs)", floor * 1e6
-    yield "... agent over bare Python", cost / floor
+    for where, cost in ("in that same loop", alone), ("in a lab", in_lab):
+        yield f"Agent CPU a data packet, both ends, {where} (µs)", cost * 1e6
+        yield f"... over bare Python, {where}", cost / floor
 
 
 MEASURES = [switch_cpu, ring_goodput, agent_cpu]

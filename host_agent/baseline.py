@@ -19,6 +19,8 @@ from mrclab.topo.sizing import Sizing
 class PinnedFlow(Flow):
     """One QP on one path. QPs take the planes in turn, and a hash picks the spine."""
 
+    DSCPS = Dscp.NO_TRIM, Dscp.NO_TRIM
+
     def __init__(self, context: Context, peer: int, paths: PathSet, turn: int) -> None:
         self._paths = paths
         self._routes = context.fabric.routes(context.host, peer)
@@ -45,9 +47,6 @@ class PinnedFlow(Flow):
         if self._path.denied:
             self._move(now, "it was denied", same_plane=True)
         return self._path if plane == self._path.plane else None
-
-    def _dscp(self, resent: bool) -> int:
-        return Dscp.NO_TRIM
 
     def _move(self, now: float, reason: str, same_plane: bool) -> None:
         old = self._path.route

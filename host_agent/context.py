@@ -82,8 +82,9 @@ class Context:
     def send(self, plane: int, frame: bytes, now: float) -> None:
         port = self.ports[plane]
         if port.up:
-            start = max(port.free_at, now - self.timers.catch_up)
-            port.free_at = start + len(frame) * port.byte_time
+            if port.free_at < now - self.timers.catch_up:
+                port.free_at = now - self.timers.catch_up
+            port.free_at += len(frame) * port.byte_time
             port.counters.frames_sent += 1
             self.outbox.append((plane, frame))
 

@@ -42,6 +42,9 @@ _RETRIABLE = frozenset(NackReason) - {NackReason.UNEXP_EVENT}
 class Flow(ABC):
     """The specification's QP congestion controller. Subclasses pick paths and find losses."""
 
+    DSCPS: tuple[int, int]
+    """Of a packet's first transmission, and of its resends."""
+
     def __init__(self, context: Context, peer: int, rate: float) -> None:
         self._context = context
         self._timers = context.timers
@@ -58,9 +61,6 @@ class Flow(ABC):
 
     @abstractmethod
     def _choose_path(self, plane: int, earlier: Sent | None, now: float) -> Path | None: ...
-
-    @abstractmethod
-    def _dscp(self, resent: bool) -> int: ...
 
     def _after_send(self, sent: Sent) -> None:  # noqa: B027
         """A subclass's turn, once a packet has gone."""
@@ -95,13 +95,13 @@ class Flow(ABC):
 
     def can_send(self) -> bool:
         turns = self._turns
-        while turns and not turns[0].has_packet():
+        while turns:
+            if turns[0].has_packet():
+                return (
+                    not self.in_flight or self.in_flight + self._packet_size <= self.control.window
+                )
             self._in_line.remove(turns.popleft())
-        return bool(turns) and self._has_room(0)
-
-    def _has_room(self, taken: int) -> bool:
-        in_flight = self.in_flight + taken
-        return not in_flight or in_flight + self._packet_size <= self.control.window
+        return False
 
     def send(self, plane: int, now: float) -> bool:
         """Send one data packet on a plane, if a path there will take it. Needs `can_send`."""
@@ -122,7 +122,7 @@ class Flow(ABC):
         stamp = self._timers.stamp(now)
         packet = requester.packet(message, psn, resent, stamp)
         packet.ack_request = self._needs_answer(requester, now)
-        frame = path.envelope.wrap(packet, self._dscp(resent))
+        frame = path.envelope.wrap(packet, self.DSCPS[resent])
         context.send(plane, frame, now)
 
         size = len(frame) - BEFORE_UDP + NOMINAL_HEADER
@@ -140,11 +140,12 @@ class Flow(ABC):
 
     def _needs_answer(self, requester: Requester, now: float) -> bool:
         """Whether to set AR: the QP is about to fall silent, or SACKs would be too far apart."""
+        window = self.control.window
         needed = (
             now >= self._answer_due
+            or self.in_flight + 2 * self._packet_size > window
+            or window < SACK_THRESHOLD
             or not requester.has_packet()
-            or not self._has_room(self._packet_size)
-            or self.control.window < SACK_THRESHOLD
             or len(self._turns) > 1  # this QP's next turn may be a long way off
         )
         if needed:
@@ -154,7 +155,9 @@ class Flow(ABC):
     def _charge(self, requester: Requester, size: int) -> None:
         # The receiver's byte count is rounded and may lag, so an idle QP counts for nothing.
         requester.bytes_in_flight += size
-        charge = max(requester.bytes_in_flight, 0) if requester.packets_in_flight else 0
+        charge = requester.bytes_in_flight
+        if charge < 0 or not requester.packets_in_flight:
+            charge = 0
         self.in_flight += charge - requester.bytes_charged
         requester.bytes_charged = charge
 
@@ -303,7 +306,7 @@ class Flow(ABC):
             paths = (self._choose_path(plane, None, now) for plane in self._planes_by_chance())
             if path := next(filter(None, paths), None):
                 packet = requester.packet(message, message.last_psn, True, self._timers.stamp(now))
-                self._context.send(path.plane, path.envelope.wrap(packet, self._dscp(True)), now)
+                self._context.send(path.plane, path.envelope.wrap(packet, self.DSCPS[True]), now)
 
     def _planes_by_chance(self) -> list[int]:
         return self._context.rng.sample(list(self._context.ports), len(self._context.ports))

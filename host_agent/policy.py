@@ -33,6 +33,8 @@ class Spray(PathPolicy):
         self._rounds: dict[int, list[Path]] = {}
 
     def choose(self, plane: int, paths: Sequence["Path"]) -> "Path":
+        if len(paths) == 1:
+            return paths[0]
         remaining = self._rounds.get(plane)
         while remaining:
             path = remaining.pop()

@@ -142,9 +142,10 @@ class Requester:
             return True
         if not self.unsent or self.next_psn > self.cack + self._window:
             return False
+        if self._immediate_credits:
+            return True
         message = self.unsent[0]
-        begins_write_imm = message.immediate is not None and self.next_psn == message.first_psn
-        return not begins_write_imm or self._immediate_credits > 0
+        return message.immediate is None or self.next_psn != message.first_psn
 
     def take_new(self) -> tuple[Message, int]:
         message, psn = self.unsent[0], self.next_psn

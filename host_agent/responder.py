@@ -89,13 +89,14 @@ class Responder:
             self.refusals = self.refusals[0], self.refusals[1] - 1
             return (self._nack(write, arrival, self.refusals[0]),)
 
+        size = len(write.payload)
         if fault := self._accept(write, psn):
             self._faults[psn] = fault
         else:
-            self.payload_bytes += len(write.payload)
-            self._context.ports[plane].counters.payload_received += len(write.payload)
+            self.payload_bytes += size
+            self._context.ports[plane].counters.payload_received += size
         self._received_bytes += arrival.udp_length + NOMINAL_HEADER
-        self._bytes_since_sack += max(len(write.payload), MIN_COUNTED_SIZE)
+        self._bytes_since_sack += size if size > MIN_COUNTED_SIZE else MIN_COUNTED_SIZE
         acks = self._record(ahead)
 
         # A packet with AR may have overtaken others, and they too must be answered.
@@ -104,10 +105,8 @@ class Responder:
         urgent = write.ack_request or write.resent or arrival.marked or caught_up
         if urgent or self._bytes_since_sack > SACK_THRESHOLD:
             return self._sack(write, arrival, psn), *acks
-        if ahead == 0:
-            self._lowest_unsacked = max(self._lowest_unsacked, self._cack)
-        else:
-            self._lowest_unsacked = min(self._lowest_unsacked, psn)
+        if ahead and psn < self._lowest_unsacked:
+            self._lowest_unsacked = psn
         return acks
 
     def on_probe(self, probe: Probe, arrival: Arrival) -> tuple[Reply, ...]:
@@ -176,7 +175,7 @@ class Responder:
 
     def _sack(self, request: Write | Probe, arrival: Arrival, psn: int) -> Sack:
         cack, highest = self._cack, self._cack + self._arrived.bit_length()
-        start = max(self._lowest_unsacked, cack)
+        start = max(self._lowest_unsacked, cack)  # which stands for moving it up with each packet
         if start + SACK_BITS >= highest:
             start = max(highest - SACK_BITS, cack)
         self._lowest_unsacked = start + SACK_BITS

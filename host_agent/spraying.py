@@ -20,6 +20,8 @@ _REMEMBERED_PROBES = 1024
 
 
 class SprayedFlow(Flow):
+    DSCPS = Dscp.DATA, Dscp.RESENT
+
     def __init__(self, context: Context, peer: int, rate: float, paths: PathSet) -> None:
         super().__init__(context, peer, rate)
         self._paths = paths
@@ -33,9 +35,6 @@ class SprayedFlow(Flow):
     def _choose_path(self, plane: int, earlier: Sent | None, now: float) -> Path | None:
         return self._paths.choose(plane, now, earlier.path if earlier else None)
 
-    def _dscp(self, resent: bool) -> int:
-        return Dscp.RESENT if resent else Dscp.DATA
-
     def _after_send(self, sent: Sent) -> None:
         flight = sent.path.flight
         while flight and not flight[0].in_flight:
@@ -45,9 +44,10 @@ class SprayedFlow(Flow):
             self._watch(sent, sent.at)
 
     def _watch(self, sent: Sent, now: float) -> None:
+        if not self._watched:  # or else the timer is set already, for an earlier packet
+            self.deadline = min(self.deadline, now + self._timers.silence)
         sent.watched_since = now
         self._watched.append(sent)
-        self.deadline = min(self.deadline, now + self._timers.silence)
 
     def _after_trim(self, sent: Sent, last_hop: bool, now: float) -> None:
         self.watch.newest_answered = max(self.watch.newest_answered, sent.at)

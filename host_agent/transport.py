@@ -10,12 +10,12 @@ from operator import attrgetter
 from mrclab.host_agent.context import Context, Port
 from mrclab.host_agent.flow import Flow
 from mrclab.host_agent.packets import (
-    Ack,
     EndpointOp,
     EndpointRequest,
     EndpointResponse,
-    Nack,
-    Sack,
+    Probe,
+    Unsupported,
+    Write,
 )
 from mrclab.host_agent.peer import Peer
 from mrclab.host_agent.queue_pair import QueuePair
@@ -28,6 +28,8 @@ from mrclab.topo.names import Link, Node
 
 FIRST_QP, AGREED_QPS = 0x100, 0x80_0000  # numbers from the second on are agreed in advance
 
+_ENDPOINT_PACKETS = EndpointRequest, EndpointResponse
+_REQUESTS = Write, Probe, Unsupported
 _FREE_AT = attrgetter("free_at")
 
 
@@ -114,7 +116,7 @@ class Transport:
         packet = arrival.packet
         if arrival.destination != self._address:
             raise BadFrame("for another host")
-        if isinstance(packet, (EndpointRequest, EndpointResponse)):
+        if isinstance(packet, _ENDPOINT_PACKETS):
             return self._on_endpoint(packet, names.host_number(arrival.source), arrival.ev, now)
         qp = self.qps.get(packet.qp)
         if qp is None and not arrival.trimmed:
@@ -122,11 +124,11 @@ class Transport:
             qp = self.on_unknown_qp(packet.qp, source) if self.is_reachable(source) else None
         if qp is None or qp.peer.address != arrival.source:
             raise BadFrame("unknown QP")
-        if isinstance(packet, (Sack, Nack, Ack)):
+        if isinstance(packet, _REQUESTS):
+            qp.on_request(packet, arrival, plane, now)
+        else:
             qp.on_reply(packet, now)
             self._review(qp.flow)
-        else:
-            qp.on_request(packet, arrival, plane, now)
 
     def is_reachable(self, host: int) -> bool:
         fabric, own = self.context.fabric, self.context.host
@@ -199,7 +201,7 @@ class Transport:
     def _fill(self, port: Port, now: float) -> bool:
         """Send one packet. Each port has its own turn, or a flow could stick to one plane."""
         ready = self._ready
-        for _ in range(len(ready)):
+        for _ in ready:
             port.turn += 1
             flow = ready[port.turn % len(ready)]
             if not flow.can_send():
