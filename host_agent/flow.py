@@ -127,7 +127,7 @@ class Flow(ABC):
 
         size = len(frame) - BEFORE_UDP + NOMINAL_HEADER
         nacks = earlier.nacks if earlier else 0
-        sent = Sent(requester, message, psn, size, path, now, stamp, resent, nacks, now)
+        sent = Sent(requester, message, psn, size, path, now, stamp, resent, nacks)
         requester.unacked[psn] = sent
         requester.packets_in_flight += 1
         self._charge(requester, size)

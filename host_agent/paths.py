@@ -46,6 +46,9 @@ class Path:
     def trusted(self) -> bool:
         return not (self.denied or self.retired or self.suspended)
 
+    def overdue(self) -> list["Sent"]:
+        return [sent for sent in self.flight if sent.in_flight and sent.overdue]
+
     def state(self, now: float) -> str:
         if self.denied:
             return "denied"

@@ -53,7 +53,7 @@ class Sent:
     stamp: int
     resent: bool
     nacks: int
-    watched_since: float
+    overdue: bool = False
     in_flight: bool = True
     """Until it is acknowledged, or given up for lost."""
 

@@ -41,13 +41,9 @@ class SprayedFlow(Flow):
             del flight[0]
         flight.append(sent)
         if self._failover:
-            self._watch(sent, sent.at)
-
-    def _watch(self, sent: Sent, now: float) -> None:
-        if not self._watched:  # or else the timer is set already, for an earlier packet
-            self.deadline = min(self.deadline, now + self._timers.silence)
-        sent.watched_since = now
-        self._watched.append(sent)
+            if not self._watched:  # or else the timer is set already, for an earlier packet
+                self.deadline = min(self.deadline, sent.at + self._timers.silence)
+            self._watched.append(sent)
 
     def _after_trim(self, sent: Sent, last_hop: bool, now: float) -> None:
         self.watch.newest_answered = max(self.watch.newest_answered, sent.at)
@@ -67,6 +63,7 @@ class SprayedFlow(Flow):
         if witness:
             self.watch.newest_answered = max(self.watch.newest_answered, witness[1])
             self._find_losses(requester, sack, *witness, now)
+            self.watch.release_if_drained(witness[0])
         self._find_overdue(now)
         if requester.messages and not requester.unacked and self._ack_due == NEVER:
             self._ack_due = now + self._timers.silence
@@ -97,19 +94,15 @@ class SprayedFlow(Flow):
         while watched:
             sent = watched[0]
             if sent.in_flight:
-                since = sent.watched_since
-                if since >= overtaken and since + self._timers.silence > now:
+                if sent.at >= overtaken and sent.at + self._timers.silence > now:
                     return
+                sent.overdue = True
                 self.watch.suspect(sent.path, now)
-                sent.watched_since = NEVER
             watched.popleft()
 
     def _ask_what_arrived(self, path: Path, now: float) -> None:
         """The path is alive. Send a probe behind its overdue packets, to learn their fate."""
-        overdue = [sent for sent in path.flight if sent.in_flight and sent.watched_since == NEVER]
-        for sent in overdue:
-            self._watch(sent, now)
-        for requester in dict.fromkeys(sent.requester for sent in overdue):
+        for requester in dict.fromkeys(sent.requester for sent in path.overdue()):
             self._probe_id = (self._probe_id + 1) & 0xFFFF
             self._probes.pop((self._probe_id - _REMEMBERED_PROBES) & 0xFFFF, None)
             self._probes[self._probe_id] = path, now
@@ -131,7 +124,7 @@ class SprayedFlow(Flow):
         self._find_overdue(now)
         if self._ack_due <= now:
             self._chase_acks(now)
-        oldest = self._watched[0].watched_since if self._watched else NEVER
+        oldest = self._watched[0].at if self._watched else NEVER
         self.deadline = min(
             self.deadline, self.watch.deadline, self._ack_due, oldest + self._timers.silence
         )

@@ -2,17 +2,19 @@
 
 An overdue packet only suspends its path, which is then probed in the control class. A probe
 counts as missed only if the peer answered something else meanwhile: a stall delays every path
-alike, and is no evidence against one.
+alike, and is no evidence against one. Probes pass data in the queues, so whatever keeps asking
+backs off, or in a large incast the probes would starve the very packets that they ask about.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 from mrclab.host_agent.context import Context
 from mrclab.host_agent.packets import EndpointOp, EndpointRequest
 from mrclab.host_agent.paths import Path, PathSet
 from mrclab.host_agent.timers import NEVER
-from mrclab.topo.frames import Dscp
+from mrclab.topo.frames import DATA_OVERHEAD, Dscp
 
 MISSES_TO_RETIRE = 3
 MOST_REVIVAL_PROBES = 12
@@ -62,10 +64,19 @@ class PathWatch:
             self._cases[path] = _Case(now, NEVER)
             self._probe(path, now)
 
+    def release_if_drained(self, path: Path) -> bool:
+        """A suspended path that is alive is used again once nothing on it is overdue."""
+        drained = path.suspended and not path.overdue()
+        if drained:
+            del self._cases[path]
+            path.suspended = False
+            self._paths.refresh(path.plane)
+        return drained
+
     def lost_packet(self, path: Path, now: float) -> None:
         """Retire a path that is alive but lost a packet, unless that would only cost capacity."""
-        last_of_plane = self._paths.usable[path.plane] == [path]
-        if last_of_plane and any(other.plane != path.plane for other in self._cases):
+        last_of_plane = self._paths.usable[path.plane] in ([], [path])
+        if last_of_plane and any(p.plane != path.plane and not p.trusted for p in self._cases):
             return  # loss is widespread, and giving up whole planes would not escape it
         self.retire(path, "a packet was lost", now)
 
@@ -92,25 +103,28 @@ class PathWatch:
     def probe_plane(self, plane: int, now: float) -> None:
         """There is news that a plane is back, so do not wait for the next probes."""
         for path, case in self._cases.items():
-            if path.plane == plane and not case.answers:
+            if path.plane == plane and path.retired and not case.answers:
                 case.opened_at = now
                 self._schedule(path, now)
 
     def on_timer(self, now: float) -> None:
         for path in [path for path, case in self._cases.items() if case.due <= now]:
-            case = self._cases[path]
-            unanswered = case.probed_at != NEVER
-            if unanswered:
-                case.answers = 0
-            others_answered = self.newest_answered >= case.probed_at - self._timers.base_rtt / 2
-            if unanswered and others_answered:
+            answered = self._cases[path].probed_at == NEVER
+            if not (answered and self.release_if_drained(path)):
+                self._probe_again(path, now)
+        self.deadline = min((case.due for case in self._cases.values()), default=NEVER)
+
+    def _probe_again(self, path: Path, now: float) -> None:
+        case = self._cases[path]
+        if case.probed_at != NEVER:
+            case.answers = 0
+            if self.newest_answered >= case.probed_at - self._timers.base_rtt / 2:
                 case.misses += 1
                 self._on_dead(path, now)
-            if path.suspended and case.misses >= MISSES_TO_RETIRE:
-                self.retire(path, f"{case.misses} probes went unanswered", now)
-            else:
-                self._probe(path, now)
-        self.deadline = min((case.due for case in self._cases.values()), default=NEVER)
+        if path.suspended and case.misses >= MISSES_TO_RETIRE:
+            self.retire(path, f"{case.misses} probes went unanswered", now)
+        else:
+            self._probe(path, now)
 
     def on_answer(self, probe_id: int, now: float) -> None:
         if probe_id not in self._probes:
@@ -124,9 +138,9 @@ class PathWatch:
         case.probed_at = NEVER
         self._on_alive(path, now)
         if path.suspended:
-            del self._cases[path]
-            path.suspended = False
-            self._paths.refresh(path.plane)
+            case.misses = 0
+            if not self.release_if_drained(path):
+                self._schedule(path, now + max(self._timers.reordering, self._patience(path, now)))
         elif case.answers >= case.answers_needed:
             del self._cases[path]
             self._paths.revive(path)
@@ -136,14 +150,25 @@ class PathWatch:
             self._schedule(path, max(now, sent_at + self._timers.revival_step))
 
     def _probe(self, path: Path, now: float) -> None:
-        case, timers = self._cases[path], self._timers
-        case.probed_at = now
+        self._cases[path].probed_at = now
         self._send(path, now)
-        # The longer a path has been silent, the less often it is asked.
-        wait = min((now - case.opened_at) / 8, timers.longest_probe_gap)
-        self._schedule(path, now + max(wait, timers.probe_timeout))
-        if path.suspended and now - self._canary_at > timers.base_rtt / 2:
+        self._schedule(path, now + self._patience(path, now))
+        if path.suspended and now - self._canary_at > self._timers.base_rtt / 2:
             self._send_canary(now)
+
+    def _patience(self, path: Path, now: float) -> float:
+        """The longer a case has been open, the less often its path is asked."""
+        age = now - self._cases[path].opened_at
+        wait = min(age / (2 if path.suspended else 8), self._timers.longest_probe_gap)
+        return max(wait, self._timers.probe_timeout + self._slowness(path))
+
+    def _slowness(self, path: Path) -> float:
+        """A probe waits for one frame each way on a link, which is long if the link is slow."""
+        fabric = self._context.fabric
+        if not fabric.link_rates:
+            return 0.0
+        links = pairwise(fabric.hops(path.route))
+        return sum(2 * (fabric.mtu + DATA_OVERHEAD) * 8 / fabric.rate(*link) for link in links)
 
     def _send_canary(self, now: float) -> None:
         """Ask on a trusted path too, so that silence on a suspect one means something."""

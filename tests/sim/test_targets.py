@@ -140,3 +140,18 @@ def test_a_seed_replays_exactly_in_another_process():
     environment = os.environ | {"PYTHONHASHSEED": "4242"}
     elsewhere = subprocess.check_output([sys.executable, "-c", program], env=environment, cwd="/")
     assert replay(7) == elsewhere != replay(8)
+
+
+def test_a_slow_link_is_not_taken_for_a_dead_one_and_does_not_hold_the_rest_back():
+    lab = Lab.start("small", {"link_rates": {"p0l0-p0s0": "1Mbit"}}, sim=True)
+    job = steady_pair(lab, peer=5)
+    assert goodput(lab, job, "40 rtt") > 0.9 * 40e6
+    status = job.stop()
+    assert (status.retransmits, status.paths_retired) == (0, 0)
+
+
+def test_probes_do_not_starve_the_data_of_a_large_incast_of_small_packets():
+    lab = Lab.start({"mtu": 256, "planes": 2, "hosts_per_leaf": 4}, sim=True)
+    job = lab.start_job(JobSpec("stream", tuple((sender, 0) for sender in range(1, 16))))
+    lab.sleep("40 rtt")
+    assert goodput(lab, job, "40 rtt") > 0.8 * 20e6 * 256 / 398
