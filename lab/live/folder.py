@@ -86,14 +86,12 @@ class LabFolder:
 
     def claim(self) -> int:
         """Take the name and empty the folder. It is held while the returned descriptor is open."""
-        give_up = time.monotonic() + _DYING_TIME
-        while (lock := self._try_lock()) is None:
-            if time.monotonic() > give_up:
-                raise BadInput(
-                    f"the lab {self.name} is up already; `mrclab down` ends it, "
-                    "and --lab NAME starts another"
-                )
-            time.sleep(0.02)
+        lock = self._lock()
+        if lock is None:
+            raise BadInput(
+                f"the lab {self.name} is up already; `mrclab down` ends it, "
+                "and --lab NAME starts another"
+            )
         self._check_is_ours(lock)
         for leftover in self.path.iterdir():
             leftover.unlink()
@@ -105,6 +103,13 @@ class LabFolder:
         if any(self.path.iterdir()) and not self.log().exists():
             os.close(lock)
             raise BadInput(f"{self.path} is not a lab's folder; choose another name with --lab")
+
+    def _lock(self) -> int | None:
+        """A lab that has been killed holds the lock for a moment longer."""
+        give_up = time.monotonic() + _DYING_TIME
+        while (lock := self._try_lock()) is None and time.monotonic() < give_up:
+            time.sleep(0.02)
+        return lock
 
     def _try_lock(self) -> int | None:
         self.path.mkdir(mode=0o700, exist_ok=True)
@@ -119,7 +124,7 @@ class LabFolder:
         return None
 
     def remove_if_unused(self) -> None:
-        if self.path.is_dir() and (lock := self._try_lock()) is not None:
+        if self.path.is_dir() and (lock := self._lock()) is not None:
             self._check_is_ours(lock)
             shutil.rmtree(self.path, ignore_errors=True)
             os.close(lock)

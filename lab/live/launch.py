@@ -44,8 +44,8 @@ def launch(
     folder = LabFolder(name if name is not None or detach else f"own-{secrets.token_hex(3)}")
     program = read_program(fabric.program)
 
-    lock = folder.claim()
     lifeline, far_end = socket.socketpair()
+    lock = folder.claim()
     try:
         try:
             _start_first_process(folder, lock, far_end, environment)
@@ -60,8 +60,8 @@ def launch(
             lifeline.close()
         return backend
     except BaseException:
-        end_lab(folder, gently=False)
         lifeline.close()
+        end_lab(folder, gently=False)
         raise
 
 

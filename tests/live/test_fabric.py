@@ -20,7 +20,7 @@ from mrclab.topo.fabric import Route
 from mrclab.topo.frames import Dscp
 from mrclab.wireshark import layers
 from support import tshark
-from support.cli import KINDS, background, eventually, mrclab, report
+from support.cli import KINDS_BMV2_SLOW, background, eventually, mrclab, report
 from support.samples import PACKETS
 
 pytestmark = pytest.mark.live
@@ -29,7 +29,7 @@ SHAPE = "--set planes=3 --set leaves=2 --set spines=3 --set hosts_per_leaf=3 --s
 INCAST = JobSpec("stream", tuple((sender, 0) for sender in range(1, 6)))
 
 
-@pytest.fixture(scope="module", params=KINDS)
+@pytest.fixture(scope="module", params=KINDS_BMV2_SLOW)
 def running(request):
     dead_proxy = {"http_proxy": "http://127.0.0.1:1", "https_proxy": "http://127.0.0.1:1"}
     mrclab(f"up {SHAPE} --set link_rate=2Mbit --switch", request.param, env=os.environ | dead_proxy)

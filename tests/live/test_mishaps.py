@@ -59,7 +59,7 @@ def transfer_under_way(lab, *arguments, **options):
     return write
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS_BMV2_SLOW)
 def test_after_kill_9_nothing_is_left_and_up_works_at_once(kind):
     first = report("up tiny --switch", kind)["pid"]
     sleeper = background("exec h0 -- sleep 1000")
@@ -93,6 +93,7 @@ def test_an_interrupted_up_leaves_no_lab(home, stage, how):
         mrclab("down")
 
 
+@pytest.mark.slow
 def test_a_lab_outlives_its_terminal_but_an_owned_one_does_not_outlive_its_owner(home):
     script = f"{COMMAND[0]} up tiny --switch embedded && kill -HUP 0"
     subprocess.run(["sh", "-c", script], start_new_session=True, stdout=subprocess.DEVNULL)
@@ -167,6 +168,7 @@ def test_a_transfer_outlives_a_five_second_stop_of_the_whole_lab(kind):
         assert (result["verified"], result["paths_retired"]) == (True, 0)
 
 
+@pytest.mark.slow
 def test_a_capture_keeps_what_it_has_when_the_lab_goes_down(tmp_path):
     mrclab("up tiny --switch embedded")
     capture = background("capture h0 -w kept.pcapng", cwd=tmp_path)
@@ -176,6 +178,7 @@ def test_a_capture_keeps_what_it_has_when_the_lab_goes_down(tmp_path):
     assert len(rdpcap(str(tmp_path / "kept.pcapng"))) > 1
 
 
+@pytest.mark.slow
 def test_down_ends_a_lab_that_is_stopped(home):
     for pid in processes_of(report("up tiny --switch embedded")["pid"]):
         os.kill(pid, signal.SIGSTOP)

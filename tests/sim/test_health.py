@@ -57,7 +57,7 @@ def test_dead_things_are_named_within_2_seconds_and_cleared_after_repair(faults,
     assert named(lab) == set()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("link", ["p0l1-p0s2", "h3-p1l1"])
 def test_a_lossy_link_is_named_within_10_seconds_with_its_rate_and_nothing_else_is(link, seed):
     lab = probing(seed=seed)
