@@ -128,6 +128,8 @@ def _fail(message: str, exit_status: int) -> NoReturn:
 
 
 def main() -> None:
+    # A script's background jobs start deaf to SIGINT, and `kill -INT` is how it ends a capture.
+    signal.signal(signal.SIGINT, _interrupt)
     # A closed terminal or a `kill` cleans up as Ctrl-C does, unless nohup says to go on.
     for number in signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) == signal.SIG_DFL:

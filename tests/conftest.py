@@ -1,10 +1,18 @@
 import shutil
+import signal
 
 import pytest
 
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="run the slow tests too")
+
+
+def pytest_configure():
+    # Tests send these to their children, which would inherit deafness from nohup or `&`.
+    for number in signal.SIGINT, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.hookimpl(tryfirst=True)

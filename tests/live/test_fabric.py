@@ -46,6 +46,10 @@ def lab(running):
         assert all(switch.installs == switch.boots for switch in attached.status().switches)
 
 
+def as_a_scripts_background_job():
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 def states(lab, source="h0", destination="h4"):
     return {path.state for path in lab.host(source).paths(destination)}
 
@@ -160,7 +164,7 @@ def test_in_an_incast_trimmed_headers_overtake_data_and_each_brings_a_nack(lab, 
 @pytest.mark.needs("tshark")
 def test_tshark_scapy_and_the_codec_agree_on_a_live_capture_of_every_opcode(lab, tmp_path):
     file = tmp_path / "all.pcapng"
-    capture = background("capture h0 p2l0-p2s1 -w", file)
+    capture = background("capture h0 p2l0-p2s1 -w", file, preexec_fn=as_a_scripts_background_job)
     assert "Capturing" in capture.stderr.readline()
     envelope = Envelope(lab.fabric, Route(0, 4, 2, 1))
     for packet in PACKETS:
