@@ -87,6 +87,7 @@ def test_the_interface_names_of_the_largest_live_fabrics_fit_the_kernel():
 def test_sizing_scales_with_the_rate():
     slow, fast = Sizing.of(Fabric()), Sizing.of(load_fabric("131k"))
     assert (slow.frame_time, slow.queue_frames) == (pytest.approx(3.3904e-3), 12)
+    assert Sizing.of(load_fabric({"queue": {"frames": 14}})).control_bytes == slow.control_bytes
     assert slow.base_rtt == 8 * slow.frame_time
     assert (fast.base_rtt, fast.queue_frames) == (pytest.approx(7.405e-6, rel=1e-3), 22)
 

@@ -19,8 +19,8 @@ class QueueSettings(Section):
     )
     control: Size | None = setting(
         None,
-        "Room above that for control and trimmed frames. Default: 16KiB if the queue is "
-        "12 frames or fewer, else four queues.",
+        "Room above that for control and trimmed frames. Default: 16KiB, or four queues "
+        "if a round trip is over 12 frames.",
     )
     trimming: bool = setting(True, "Trim data that does not fit, instead of dropping it.")
     ecn: bool = setting(True, "Mark data as the queue grows, except on the last hop.")

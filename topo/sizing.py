@@ -31,8 +31,9 @@ class Sizing:
         frame_time = frame_bytes * 8 / rate
         physical = _HOPS * (frame_time + frames.SACK_SIZE * 8 / rate + 2 * fabric.link_delay)
         base_rtt = max(physical, MIN_RTT_FRAMES * frame_time)
-        queue = fabric.queue.frames or max(MIN_QUEUE_FRAMES, math.ceil(base_rtt / frame_time))
-        control = 16 * 1024 if queue <= MIN_QUEUE_FRAMES else 4 * queue * frame_bytes
+        usual_queue = max(MIN_QUEUE_FRAMES, math.ceil(base_rtt / frame_time))
+        queue = fabric.queue.frames or usual_queue
+        control = 16 * 1024 if usual_queue == MIN_QUEUE_FRAMES else 4 * queue * frame_bytes
         return cls(frame_bytes, frame_time, base_rtt, queue, fabric.queue.control or control)
 
     @property

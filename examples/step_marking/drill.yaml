@@ -6,7 +6,7 @@ claim: >
   their packets are trimmed. With a mark there too, they slow down sooner: far fewer packets are
   trimmed, and the receiver's link stays full.
 fabric:
-  {planes: 1, leaves: 2, spines: 4, hosts_per_leaf: 3, link_rate: 2.5Mbit, queue: {frames: 18},
+  {planes: 1, leaves: 2, spines: 4, hosts_per_leaf: 3, link_rate: 2.5Mbit,
    program: ., hook: "hook.py:entries"}
 duration: 600 frames
 warm_up: 20 rtt
