@@ -32,6 +32,13 @@ def run(tool, *lines):
     subprocess.run([tool, "-batch", "-"], input="\n".join(lines), text=True, check=True)
 
 
+def wait_for_carrier(port):
+    """The kernel enables an end's queue a moment after its peer comes up, and drops until then."""
+    for end in port, f"{port}h":
+        show = ["ip", "link", "show", "dev", end]
+        wait_until(lambda show=show: b"state UP" in subprocess.check_output(show))
+
+
 def open_interface(name):
     end = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
     end.bind((name, ETH_P_ALL))
@@ -49,6 +56,7 @@ class Bench:
         for number, port in self.ports.items():
             pair = f"{port} mtu 9500 type veth peer name {port}h mtu 9500"
             run("ip", f"link add {pair}", f"link set {port} up", f"link set {port}h up")
+            wait_for_carrier(port)
             self.hosts[number] = open_interface(f"{port}h")
         before = time.monotonic()
         switches.start(name, DEVICE, path, self.ports)
@@ -133,6 +141,7 @@ def test_a_port_that_goes_down_or_away_disturbs_no_other(bench):
     for change in ("set {} down", "set {} up", "del {}"):
         run("ip", f"link {change.format(bench.ports[3])}")
         if change.endswith("up"):
+            wait_for_carrier(bench.ports[3])
             assert bench.delivers(station_frame(1), source=3)
         bench.hosts[1].send(station_frame(3))
         assert bench.delivers(station_frame(2))
