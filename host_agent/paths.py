@@ -49,6 +49,10 @@ class Path:
     def overdue(self) -> list["Sent"]:
         return [sent for sent in self.flight if sent.in_flight and sent.overdue]
 
+    def passed(self, sent: "Sent") -> bool:
+        """Whether the fate of a later packet on this path is known already."""
+        return any(later.at > sent.at and not later.in_flight for later in self.flight)
+
     def state(self, now: float) -> str:
         if self.denied:
             return "denied"

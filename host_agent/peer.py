@@ -43,17 +43,10 @@ class Peer:
     def own_port_changed(self, plane: int, now: float) -> None:
         self.paths.refresh(plane)
         if self.sprayed and self._fails_over:
-            self._plane_changed(plane, self._context.ports[plane].up, "its own port is down", now)
+            up = self._context.ports[plane].up
+            self.sprayed.on_plane_change(plane, up, "its own port is down", now)
             self._update_id = (self._update_id + 1) & 0xFFFF
             self._update_tries, self.update_due = 0, now
-
-    def _plane_changed(self, plane: int, up: bool, reason: str, now: float) -> None:
-        assert self.sprayed
-        if up:
-            self.sprayed.watch.probe_plane(plane, now)
-        else:
-            self.sprayed.watch.retire_plane(plane, reason, now)
-        self.sprayed.deadline = min(self.sprayed.deadline, self.sprayed.watch.deadline)
 
     def send_port_status(self, now: float) -> None:
         context = self._context
@@ -69,9 +62,10 @@ class Peer:
     def on_request(self, request: EndpointRequest, ev: int, now: float) -> None:
         if request.op == EndpointOp.PORT_STATUS and self.sprayed and self._fails_over:
             # Probes alone revive a path, so an update that is lost or late does no lasting harm.
+            reason = f"h{self.number} says that its port is down"
             for plane in self._context.ports:
                 up = bool(request.port_mask >> plane & 1)
-                self._plane_changed(plane, up, f"h{self.number} says that its port is down", now)
+                self.sprayed.on_plane_change(plane, up, reason, now)
         # The answer goes back the way the request came, so that a probe tests one path only.
         if path := self.paths.find(ev):
             response = EndpointResponse(request.id, request.op, request.timestamp)
@@ -82,5 +76,4 @@ class Peer:
             if response.id == self._update_id:
                 self.update_due = NEVER
         elif self.sprayed:
-            self.sprayed.watch.on_answer(response.id, now)
-            self.sprayed.deadline = min(self.sprayed.deadline, self.sprayed.watch.deadline)
+            self.sprayed.on_ev_probe_answer(response.id, now)

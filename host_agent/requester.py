@@ -56,6 +56,7 @@ class Sent:
     overdue: bool = False
     in_flight: bool = True
     """Until it is acknowledged, or given up for lost."""
+    probed: bool = False
 
 
 class Retries:

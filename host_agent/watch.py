@@ -57,6 +57,10 @@ class PathWatch:
         self.newest_answered = -NEVER
         """When the latest packet or probe that the peer has answered was sent."""
 
+    def note_answer(self, sent_at: float) -> None:
+        if sent_at > self.newest_answered:
+            self.newest_answered = sent_at
+
     def suspect(self, path: Path, now: float) -> None:
         if path not in self._cases:
             path.suspended = True
@@ -130,7 +134,7 @@ class PathWatch:
         if probe_id not in self._probes:
             return
         path, sent_at = self._probes.pop(probe_id)
-        self.newest_answered = max(self.newest_answered, sent_at)
+        self.note_answer(sent_at)
         case = self._cases.get(path)
         if case is None or sent_at < case.opened_at:
             return

@@ -45,7 +45,9 @@ def test_a_payload_is_placed_as_it_arrives():
 
 def test_immediates_wait_for_earlier_data_and_come_in_order():
     pair = Pair()
-    pair.fate = lambda s: [(pair.rtt, s.frame)] if s.is_new_data and pair.index(s) == 0 else None
+    pair.fate = lambda s: (
+        [(pair.rtt, s.frame)] if s.sender == 0 and s.path == pair.sent(Write)[0].path else None
+    )
     for wr_id, immediate in enumerate([None, 11, 22]):
         pair.far.post_receive(wr_id)
         pair.post(DATA[:100], offset=100 * wr_id, immediate=immediate, wr_id=wr_id)

@@ -5,6 +5,7 @@ import pytest
 from mrclab.host_agent.packets import (
     Ack,
     Advice,
+    EndpointRequest,
     Nack,
     NackReason,
     Opcode,
@@ -131,6 +132,43 @@ def test_only_what_is_missing_is_resent_and_with_no_timeout(lost):
     assert sorted(resent(pair)) == sorted(lost)
     assert {s.arrival.dscp for s in pair.sent(Write) if s.packet.resent} == {Dscp.RESENT}
     assert pair.sender.counters.timeouts == 0
+
+
+@pytest.mark.parametrize(("lost", "round_trips", "probes"), [(37, 2, 1), (39, 2.5, 4)])
+def test_a_loss_at_the_end_of_a_burst_is_proven_by_a_probe(lost, round_trips, probes):
+    """The last packet's SACK points to the hole. Without that SACK, every path is in doubt."""
+    pair = Pair()
+    pair.post(bytes(400 * MTU))
+    pair.run(40)  # so that the round trip, half the nominal one, has been measured
+    pair.seen.clear()
+    pair.fate = lambda s: [] if s.is_new_data and pair.index(s) == 400 + lost else None
+    pair.post(bytes(40 * MTU))
+    pair.run(10)
+    *_, last, resend = writes = pair.sent(Write)
+    assert resent(pair) == [400 + lost]
+    assert resend.time - last.time == pytest.approx(round_trips * pair.rtt / 2, rel=0.05)
+    asked = [(s.path, s.arrival.dscp) for s in pair.sent(Probe)]
+    assert len(asked) == probes and (writes[lost].path, Dscp.DATA) in asked
+    assert pair.sender.counters.paths_retired == 1
+
+
+@pytest.mark.parametrize("lost", range(10, 20))
+def test_a_loss_within_a_burst_is_resent_before_it_is_overdue(lost):
+    pair = Pair()
+    pair.fate = lambda s: [] if s.is_new_data and pair.index(s) == lost else None
+    pair.post(bytes(100 * MTU))
+    pair.run(10)
+    (resend,) = (s for s in pair.sent(Write) if s.packet.resent)
+    assert pair.index(resend) == lost
+    assert resend.time < pair.sent(EndpointRequest)[0].time, "its path was suspended first"
+
+
+def test_bursts_that_lose_nothing_cost_no_probe():
+    pair = Pair()
+    for packets in 1, 3, 40, 2, 100:
+        pair.post(bytes(packets * MTU))
+        pair.run(10)
+    assert len(pair.completions) == 5 and pair.sent(Probe) == []
 
 
 def test_a_slow_path_causes_no_resend():
