@@ -99,13 +99,13 @@ def tables(name: Name, lab: LabOption = None, as_json: JsonOption = False) -> No
 @app.command(epilog=example("switch shell p0l0"))
 def shell(name: Name, lab: LabOption = None) -> None:
     """Open p4runtime-shell on a switch."""
+    from mrclab.lab.live.processes import python_command
+
     with common.attach(lab) as running:
         switch = running.switch(name)
         switch.tables()  # which says so, if the switch is off
         arguments = ["--grpc-addr", switch.p4runtime, "--device-id", str(switch.device_id)]
-    # Without the current folder on its path, where a `p4` folder or file could be in the way.
-    program = "import sys; del sys.path[0]; from p4runtime_sh.shell import main; main()"
-    os.execv(sys.executable, [sys.executable, "-c", program, *arguments])
+    os.execv(sys.executable, [*python_command("p4runtime_sh.shell"), *arguments])
 
 
 @app.command(epilog=example("switch trace p0l0 --count 3"))

@@ -13,19 +13,14 @@ from mrclab.lab.live import processes
 from mrclab.lab.live.folder import LabFolder
 from mrclab.lab.live.namespaces import in_network
 from mrclab.lab.live.plan import Plan
-from mrclab.topo.errors import Failed
 from mrclab.topo.names import Node
 
 AGENT_TIMEOUT = 30.0
 
 
 def connect(folder: LabFolder, host: int) -> rpc.Client:
-    def silent() -> Failed:
-        if folder.first_process() is None:
-            return Failed(f"the lab {folder.name} has gone down; `mrclab up` starts it again")
-        return Failed(f"the agent of h{host} has died or hangs; see `mrclab status --events`")
-
-    return rpc.Client(folder.socket(f"h{host}"), silent, AGENT_TIMEOUT)
+    silence = f"the agent of h{host} has died or hangs; see `mrclab status --events`"
+    return folder.client(f"h{host}", silence, AGENT_TIMEOUT)
 
 
 class Agents:
@@ -60,5 +55,4 @@ class Agents:
         return [host for host, process in list(self._running.items()) if process.poll() is None]
 
     def crashed(self) -> dict[Node, str]:
-        ended = {host: process.poll() for host, process in list(self._running.items())}
-        return {h: processes.how_it_ended(code) for h, code in ended.items() if code is not None}
+        return processes.ended({host: each.poll() for host, each in self._running.copy().items()})

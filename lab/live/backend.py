@@ -4,7 +4,6 @@ import os
 import select
 import signal
 import socket
-import sys
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,9 +15,10 @@ from mrclab.lab.backend import Processes
 from mrclab.lab.live import agents, tap
 from mrclab.lab.live.folder import LabFolder, running_labs
 from mrclab.lab.live.plan import Plan
+from mrclab.lab.live.processes import python_command
 from mrclab.lab.operator import Operator
 from mrclab.topo import names
-from mrclab.topo.errors import BadInput, Failed, MrclabError
+from mrclab.topo.errors import BadInput, MrclabError
 from mrclab.topo.names import Link, Node
 
 POLL_INTERVAL = 0.02
@@ -47,18 +47,8 @@ def end_lab(folder: LabFolder, gently: bool = True) -> bool:
 
 
 def _supervisor(folder: LabFolder, timeout: float) -> rpc.Client:
-    def silent() -> Failed:
-        if folder.first_process() is None:
-            return Failed(f"the lab {folder.name} has gone down; `mrclab up` starts it again")
-        return Failed(f"the lab {folder.name} does not answer; wait, or end it with `mrclab down`")
-
-    return rpc.Client(folder.socket(), silent, timeout)
-
-
-def _python(module: str) -> list[str]:
-    """Runs a module's `main` as `python -m` would, but imports nothing from the current folder."""
-    program = f"import sys; del sys.path[0]; from {module} import main; main()"
-    return [sys.executable, "-c", program]
+    silence = f"the lab {folder.name} does not answer; wait, or end it with `mrclab down`"
+    return folder.client("lab", silence, timeout)
 
 
 class LiveBackend:
@@ -105,7 +95,7 @@ class LiveBackend:
 
     def tap(self, links: list[Link]) -> tap.LiveTap:
         # Every link has a switch at its upper end, and all switches share one namespace.
-        recorder = _python(tap.__name__)
+        recorder = python_command(tap.__name__)
         return tap.LiveTap(self.command(names.leaf(0, 0), recorder), links, self._plan.epoch)
 
     def command(self, node: Node, arguments: list[str]) -> list[str]:
@@ -113,7 +103,7 @@ class LiveBackend:
             raise BadInput("give the command as a list of words, such as ['ping', 'h5']")
         network = f"/proc/{self._pid}/root{self._supervisor.network_of(node)}"
         where = [str(self._pid), network, str(self._folder.path), str(node)]
-        return [*_python("mrclab.lab.live.enter"), *where, *arguments]
+        return [*python_command("mrclab.lab.live.enter"), *where, *arguments]
 
     def close(self) -> None:
         if self._lifeline:

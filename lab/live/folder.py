@@ -11,7 +11,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from mrclab.topo.errors import BadInput, MachineCannot
+from mrclab.host_agent import rpc
+from mrclab.topo.errors import BadInput, Failed, MachineCannot
 
 DEFAULT_NAME = "default"
 EMBEDDED_LOG = "switches"  # they share a process, and so a log
@@ -58,6 +59,13 @@ class LabFolder:
 
     def socket(self, owner: object = "lab") -> Path:
         return self.path / f"{owner}.sock"
+
+    def client(self, owner: str, silence: str, timeout: float) -> rpc.Client:
+        """`silence` is the error if the owner does not answer although the lab is up."""
+        gone = f"the lab {self.name} has gone down; `mrclab up` starts it again"
+        return rpc.Client(
+            self.socket(owner), lambda: Failed(silence if self.first_process() else gone), timeout
+        )
 
     def log(self, owner: object = "lab") -> Path:
         return self.path / f"{owner}.log"

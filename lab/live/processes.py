@@ -3,13 +3,22 @@
 import signal
 import socket
 import subprocess
+import sys
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from mrclab.lab.live.folder import LabFolder
 from mrclab.topo.errors import MachineCannot
+from mrclab.topo.names import Node
 
 START_TIMEOUT = 60.0
+
+
+def python_command(module: str) -> list[str]:
+    """Runs a module's `main` as `python -m` would, but imports nothing from the current folder."""
+    program = f"import sys; del sys.path[0]; from {module} import main; main()"
+    return [sys.executable, "-c", program]
 
 
 def spawn(
@@ -37,6 +46,11 @@ def wait_until_listening(
         f"Its log ends: {last_words}" if last_words else "It logged nothing; try running it by hand"
     )
     raise MachineCannot(f"{owner} did not start: {how}. {log}")
+
+
+def ended(statuses: Mapping[Node, int | None]) -> dict[Node, str]:
+    """How each of these nodes' processes ended, leaving out those that run."""
+    return {node: how_it_ended(code) for node, code in statuses.items() if code is not None}
 
 
 def how_it_ended(status: int) -> str:

@@ -64,8 +64,7 @@ class Bmv2Switches:
         self._folder.socket(switch).unlink(missing_ok=True)
 
     def crashed(self) -> dict[Node, str]:
-        ended = {node: process.poll() for node, process in list(self._running.items())}
-        return {n: processes.how_it_ended(code) for n, code in ended.items() if code is not None}
+        return processes.ended({node: each.poll() for node, each in self._running.copy().items()})
 
     def close(self) -> None:
         """They die with the lab's first process, all at once."""
@@ -98,8 +97,8 @@ class EmbeddedSwitches:
                 process.stop(str(switch))
 
     def crashed(self) -> dict[Node, str]:
-        ended = {node: process.exit_status() for node, process in list(self._running.items())}
-        return {n: processes.how_it_ended(code) for n, code in ended.items() if code is not None}
+        running = self._running.copy()
+        return processes.ended({node: each.exit_status() for node, each in running.items()})
 
     def close(self) -> None:
         """Its own exit closes the sockets in parallel; being killed takes 15 ms for each."""
