@@ -1,3 +1,3 @@
-from mrclab.cli.main import main
+from mrclab.cli.start import main
 
 main()

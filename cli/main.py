@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -38,6 +38,8 @@ from mrclab.cli.common import LabOption, example
 from mrclab.topo.errors import MachineCannot, MrclabError
 
 Command = Callable[..., None] | typer.Typer
+
+_HELP_FLAGS = ["-h", "--help"]
 
 # By the panel of the help in which they appear: each command, and an example of it.
 COMMANDS: dict[str, dict[str, tuple[Command, str]]] = {
@@ -83,7 +85,7 @@ app = typer.Typer(
     name="mrclab",
     epilog=example("demo"),
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": _HELP_FLAGS},
 )
 for panel, commands in COMMANDS.items():
     for name, (command, sample) in commands.items():
@@ -118,6 +120,15 @@ def _options(
         os.environ["MRCLAB_LAB"] = lab
 
 
+def _hide_python_types(command: Any) -> None:
+    """Newer Typers show `--json <bool>` in the help, as if a flag took a value."""
+    for parameter in command.get_params(typer.Context(command, help_option_names=_HELP_FLAGS)):
+        if parameter.param_type_name == "argument" or parameter.is_flag:
+            parameter.display_type_rich = lambda ctx: None
+    for inner in getattr(command, "commands", {}).values():
+        _hide_python_types(inner)
+
+
 def _interrupt(*_: object) -> NoReturn:
     raise KeyboardInterrupt
 
@@ -135,7 +146,9 @@ def main() -> None:
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, _interrupt)
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="mrclab", standalone_mode=False))
+        command = typer.main.get_command(app)
+        _hide_python_types(command)
+        sys.exit(command(sys.argv[1:] or ["--help"], prog_name="mrclab", standalone_mode=False))
     except MrclabError as error:
         _fail(str(error), error.exit_status)
     except OSError as error:

@@ -23,6 +23,7 @@ def shell(lab: LabOption = None) -> None:
     # Mininet's prompt takes an interrupt as Ctrl-C and goes on, so these must not become one.
     for number in signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, lambda received, _: sys.exit(128 + received))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # every one counts at a prompt
     with attach(lab) as running:
         os.environ["MRCLAB_LAB"] = running.name
         interact(running, [name for name in names if name not in _NOT_AT_THE_PROMPT], _run)
@@ -30,10 +31,12 @@ def shell(lab: LabOption = None) -> None:
 
 def _run(arguments: list[str]) -> None:
     """In a process of its own, since some commands replace theirs."""
-    program = "import sys; del sys.path[0]; from mrclab.cli.main import main; main()"
+    from mrclab.lab.live.processes import python_command
+
+    program = python_command("mrclab.cli.start")
     stdin = None if sys.stdin.isatty() else subprocess.DEVNULL
     sys.stdout.flush()
-    with subprocess.Popen([sys.executable, "-c", program, *arguments], stdin=stdin) as command:
+    with subprocess.Popen([*program, *arguments], stdin=stdin) as command:
         while command.returncode is None:
             try:
                 command.wait()
