@@ -7,11 +7,11 @@ import statistics
 import sys
 from collections import defaultdict
 
-from bench import behaviour, scale, speed
+from bench import answers, behaviour, scale, speed
 from bench.common import Measure, switch_kinds
 
 SUITES: dict[str, list[Measure]] = {
-    "speed": speed.MEASURES + scale.MEASURES,
+    "speed": speed.MEASURES + scale.MEASURES + answers.MEASURES,
     "behaviour": behaviour.MEASURES,
 }
 

@@ -13,6 +13,7 @@ from mrclab.drills.plan import Plan, Scenario
 from mrclab.host_agent.context import algorithms
 from mrclab.lab import Lab, programs
 from mrclab.lab.live import machine
+from mrclab.lab.sim.network import MOST_HOSTS_IN_USE
 from mrclab.topo.document import Document, as_plain
 from mrclab.topo.errors import BadInput, BadValue, suggest
 from mrclab.topo.fabric import DEFAULT_BMV2_RATE, DEFAULT_RATE, Fabric
@@ -188,6 +189,9 @@ def _scenario(name: str, drill: Drill, fabric: Fabric, seed: int, kind: str) -> 
         if workload.command and kind == "sim":
             key = ("traffic", position, "command")
             raise BadValue(key, "a simulated host cannot run programs; run the drill live")
+    if kind == "sim" and len(scenario.hosts) > MOST_HOSTS_IN_USE:
+        limit = f"the limit of {MOST_HOSTS_IN_USE:,} simulated hosts"
+        raise BadValue(("traffic",), f"goes over {limit}; name fewer")
     return scenario
 
 

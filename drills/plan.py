@@ -14,6 +14,7 @@ from mrclab.topo.fabric import Fabric
 from mrclab.topo.sizing import Sizing
 
 MOST_FRAME_TIMES = 10_000_000
+MOST_FLOWS_IN_A_RUN = 65_536
 
 Window = tuple[float, float]
 
@@ -113,9 +114,14 @@ def _workloads(drill: Drill, fabric: Fabric, duration: float, seed: int) -> tupl
     if not drill.traffic:
         raise BadValue(("traffic",), "needs at least one item, like `- pattern: ring`")
     workloads: dict[str, Workload] = {}
+    flows = 0
     for position, traffic in enumerate(drill.traffic):
         try:
             workload = plan_traffic(traffic, fabric, Random(f"{seed}/traffic/{position}"))
+            flows += len(workload.job.flows) if workload.job else 0
+            if flows > MOST_FLOWS_IN_A_RUN:
+                limit = f"the limit of {MOST_FLOWS_IN_A_RUN:,} flows in a run"
+                raise BadValue((), f"goes over {limit}; use fewer jobs or hosts")
             if workload.start >= duration:
                 raise BadValue(("start",), "is after the drill's end; raise `duration`")
             if workloads.setdefault(workload.name.lower(), workload) is not workload:

@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from random import Random
 
@@ -45,18 +46,39 @@ def place(fabric: Fabric, name: str) -> Node | Link:
 def expand(entries: Sequence[Entry], fabric: Fabric, duration: float, seed: int) -> list[Action]:
     """The actions that fall within the drill, in order. Raises `BadValue` below `timeline`."""
     actions: list[Action] = []
-    for position, entry in enumerate(entries):
-        try:
-            _refuse_idle_keys(entry)
-            more = _actions(entry, fabric, duration, Random(f"{seed}/timeline/{position}"))
-            actions += itertools.islice(more, MOST_ACTIONS + 1 - len(actions))
-        except BadValue as error:
-            raise BadValue(("timeline", position, *error.key), error.problem) from None
-        if len(actions) > MOST_ACTIONS:
-            raise BadValue(("timeline", position), _TOO_LONG)
+    for position, (entry, targets) in enumerate(_with_targets(entries, fabric)):
+        with _below(position):
+            rng = Random(f"{seed}/timeline/{position}")
+            actions += _actions(entry, targets, fabric, duration, rng)
     actions = sorted((a for a in actions if a.at <= duration), key=lambda action: action.at)
     _refuse_hanging_what_is_off(actions)
     return actions
+
+
+@contextmanager
+def _below(position: int) -> Iterator[None]:
+    try:
+        yield
+    except BadValue as error:
+        raise BadValue(("timeline", position, *error.key), error.problem) from None
+
+
+def _with_targets(entries: Sequence[Entry], fabric: Fabric) -> list[tuple[Entry, list[str]]]:
+    """Counts the actions before any is drawn, so that too many are refused at once."""
+    known: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    found, count = [], 0
+    for position, entry in enumerate(entries):
+        with _below(position):
+            _refuse_idle_keys(entry)
+            key = entry.do, entry.target
+            targets = known[key] = known.get(key) or _targets(entry, fabric)
+            if (entry.pick or 0) > len(targets):
+                raise BadValue(("pick",), f"there are only {len(targets)} targets; lower it")
+            count += entry.repeat * (entry.pick or len(targets)) * (1 if entry.lasts is None else 2)
+            if count > MOST_ACTIONS:
+                raise BadValue((), _TOO_LONG)
+        found.append((entry, targets))
+    return found
 
 
 def faulty_spans(actions: Sequence[Action], fabric: Fabric) -> list[tuple[float, float | None]]:
@@ -86,13 +108,12 @@ def _refuse_idle_keys(entry: Entry) -> None:
             raise BadValue((key,), f"is needed for this {entry.do}; add it")
 
 
-def _actions(entry: Entry, fabric: Fabric, duration: float, rng: Random) -> Iterator[Action]:
+def _actions(
+    entry: Entry, targets: list[str], fabric: Fabric, duration: float, rng: Random
+) -> Iterator[Action]:
     seconds = Sizing.of(fabric).seconds
-    targets = _targets(entry, fabric)
     lasts = None if entry.lasts is None else seconds(entry.lasts)
     every = 2 * (lasts or 0) if entry.every is None else seconds(entry.every)
-    if entry.repeat * (entry.pick or len(targets)) > MOST_ACTIONS:
-        raise BadValue((), _TOO_LONG)
     last = seconds(entry.at) + (entry.repeat - 1) * every + seconds(entry.jitter)
     if last >= duration:
         raise BadValue(
@@ -111,8 +132,6 @@ def _actions(entry: Entry, fabric: Fabric, duration: float, rng: Random) -> Iter
 
 def _draws(targets: list[str], pick: int | None, rng: Random) -> Iterator[list[str]]:
     """Deals from a shuffled deck, so that no target comes twice before the others have come."""
-    if pick is not None and pick > len(targets):
-        raise BadValue(("pick",), f"there are only {len(targets)} targets; lower it")
     while True:
         deck, hand = (rng.sample(targets, len(targets)), pick) if pick else (targets, len(targets))
         yield from (deck[first : first + hand] for first in range(0, len(deck) - hand + 1, hand))
@@ -144,20 +163,34 @@ def _matches(pattern: str, fabric: Fabric) -> Iterator[str]:
     ends = pattern.split("-")
     if len(ends) > 2 or not all(map(_NODE_PATTERN.fullmatch, ends)):
         return
-    first, *second = (_nodes(end, fabric) for end in ends)
-    if not second:
-        yield from map(str, first)
-    elif first and second[0] and (first[0].kind == "leaf") != (second[0][0].kind == "leaf"):
-        wanted = set(second[0])
-        for node in first:
-            near = (other for other in fabric.neighbours(node) if other in wanted)
-            yield from (names.interface(node, other) for other in near)
+    if len(ends) == 1:
+        yield from map(str, _nodes(pattern, fabric))
+    elif ("l" in ends[0]) != ("l" in ends[1]):  # every link has a leaf at one end
+        first, second = ends
+        if first.endswith("*") and not second.endswith("*"):  # far fewer nodes to start from
+            links: Iterable[tuple[Node, Node]] = sorted(
+                (one, other) for other, one in _links(second, first, fabric)
+            )
+        else:
+            links = _links(first, second, fabric)
+        yield from itertools.starmap(names.interface, links)
 
 
-def _nodes(pattern: str, fabric: Fabric) -> list[Node]:
-    matcher = re.compile(pattern.replace("*", r"\d+"))
-    nodes = fabric.hosts() if pattern.startswith("h") else fabric.switches()
-    return [node for node in nodes if matcher.fullmatch(str(node))]
+def _links(near_end: str, far_end: str, fabric: Fabric) -> Iterator[tuple[Node, Node]]:
+    wanted = re.compile(far_end.replace("*", r"\d+")).fullmatch
+    for node in _nodes(near_end, fabric):
+        yield from ((node, other) for other in fabric.neighbours(node) if wanted(str(other)))
+
+
+def _nodes(pattern: str, fabric: Fabric) -> Iterator[Node]:
+    def among(text: str, count: int) -> Iterable[int]:
+        return range(count) if text == "*" else [int(text)] * (len(text) < 8 and int(text) < count)
+
+    if pattern.startswith("h"):
+        return map(names.host, among(pattern[1:], fabric.host_count))
+    planes, tier, numbers = re.split("([ls])", pattern[1:])
+    switch, count = (names.leaf, fabric.leaves) if tier == "l" else (names.spine, fabric.spines)
+    return (switch(p, n) for p in among(planes, fabric.planes) for n in among(numbers, count))
 
 
 def _refuse_hanging_what_is_off(actions: list[Action]) -> None:

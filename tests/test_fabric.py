@@ -146,6 +146,7 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
         pytest.param("a: " + "[" * 20 + "]" * 20, "limit of 16 levels", id="deep"),
         pytest.param("a: " + "[" * 100_000, "nest", id="bottomless"),
         pytest.param(BOMB, "use fewer aliases", id="aliases"),
+        pytest.param(f"a: &a {'x' * 100_000}\nb: [{'*a,' * 11}]", "1 MiB of text", id="echoes"),
         pytest.param("#" * (yaml_tree.MAX_FILE_BYTES + 1), "limit of 256 KiB", id="large"),
     ],
 )

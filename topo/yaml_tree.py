@@ -15,7 +15,7 @@ from mrclab.topo.errors import BadInput
 
 MAX_FILE_BYTES = 256 * 1024
 MAX_DEPTH = 16
-MAX_VALUES = 100_000  # after aliases are expanded
+MAX_VALUES, MAX_TEXT = 100_000, 4 * MAX_FILE_BYTES  # after aliases are expanded
 
 Key = tuple[str | int, ...]
 
@@ -66,7 +66,7 @@ class _Builder:
         self.lines: dict[Key, int] = {}
         self._source = source
         self._anchors: dict[str, Any] = {}
-        self._values = 0
+        self._values = self._aliased_text = 0
         self._line = 1
 
     def _refuse(self, problem: str) -> BadInput:
@@ -135,4 +135,7 @@ class _Builder:
             return {name: self._copy(item, (*key, name)) for name, item in value.items()}
         if isinstance(value, list):
             return [self._copy(item, (*key, index)) for index, item in enumerate(value)]
+        self._aliased_text += len(value or "")
+        if self._aliased_text > MAX_TEXT:
+            raise self._refuse(f"aliases repeat over {MAX_TEXT >> 20} MiB of text; use fewer")
         return value

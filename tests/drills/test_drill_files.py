@@ -93,6 +93,48 @@ def test_a_mistake_is_refused_with_its_line(tmp_path, old, new, message):
     assert message in str(refusal.value)
 
 
+def rings(count, hosts):
+    names = (" ".join(f"h{ring * hosts + n}" for n in range(hosts)) for ring in range(count))
+    return [{"pattern": "ring", "name": f"r{n}", "hosts": each} for n, each in enumerate(names)]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        (
+            {"timeline": [{"do": "switch-hang", "target": "p*s*", "pick": 1}] * 10_001},
+            "timeline.10000: is over the limit of 10,000 actions",
+        ),
+        ({"timeline": [{"do": "link-down", "target": "h*-p*l*"}]}, "limit of 10,000 actions"),
+        ({"traffic": rings(2, 2049)}, "traffic: goes over the limit of 4,096 simulated hosts"),
+        (
+            {"traffic": [ring | {"pattern": "all-to-all"} for ring in rings(17, 64)]},
+            "traffic.16: goes over the limit of 65,536 flows",
+        ),
+    ],
+    ids=["entries", "targets", "hosts", "flows"],
+)
+def test_what_is_past_a_limit_is_refused_as_it_is_read(keys, message):
+    with pytest.raises(BadInput, match=message):
+        load_drill(small_drill(fabric="131k", **{"traffic": rings(1, 2)} | keys), sim=True)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "targets"),
+    [
+        ("h3-p*l*", "h3-p0l1 h3-p1l1"),
+        ("p1l0-h*", "p1l0-h0 p1l0-h1"),
+        ("p*s1-p0l*", "p0s1-p0l0 p0s1-p0l1"),
+        ("h*-p*l1", "h2-p0l1 h2-p1l1 h3-p0l1 h3-p1l1"),
+        ("p*l1", "p0l1 p1l1"),
+        ("p1s*", "p1s0 p1s1"),
+    ],
+)
+def test_a_star_stands_for_any_number(pattern, targets):
+    plan = load_drill(small_drill(timeline=[{"do": "deny", "target": pattern}]), sim=True)
+    assert [action.target for action in plan.scenarios[0].actions] == targets.split()
+
+
 def test_overrides_reach_the_drill_and_its_fabric(tmp_path):
     changes = {"timeline.0.at": "50 frames", "spines": "2", "fabric.queue.trimming": "false"}
     (scenario,) = load_text(tmp_path, TEXT, overrides=changes).scenarios
