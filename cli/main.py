@@ -1,9 +1,11 @@
 """The entry point: the list of commands, and how errors become exit statuses."""
 
 import errno
+import math
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable
 from typing import Annotated, Any, NoReturn
 
@@ -129,8 +131,16 @@ def _hide_python_types(command: Any) -> None:
         _hide_python_types(inner)
 
 
-def _interrupt(*_: object) -> NoReturn:
-    raise KeyboardInterrupt
+class _Interrupter:
+    """Raises `KeyboardInterrupt`, but not again at once: that would cut the clean-up short."""
+
+    _PATIENCE = 5.0
+    _raised_at = -math.inf
+
+    def __call__(self, *_: object) -> None:
+        if time.monotonic() - self._raised_at > self._PATIENCE:
+            self._raised_at = time.monotonic()
+            raise KeyboardInterrupt
 
 
 def _fail(message: str, exit_status: int) -> NoReturn:
@@ -139,12 +149,13 @@ def _fail(message: str, exit_status: int) -> NoReturn:
 
 
 def main() -> None:
+    interrupt = _Interrupter()
     # A script's background jobs start deaf to SIGINT, and `kill -INT` is how it ends a capture.
-    signal.signal(signal.SIGINT, _interrupt)
+    signal.signal(signal.SIGINT, interrupt)
     # A closed terminal or a `kill` cleans up as Ctrl-C does, unless nohup says to go on.
     for number in signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, _interrupt)
+            signal.signal(number, interrupt)
     try:
         command = typer.main.get_command(app)
         _hide_python_types(command)

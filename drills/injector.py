@@ -9,6 +9,7 @@ from mrclab.drills.timeline import Action
 from mrclab.lab import Lab, Link, PathInfo, Switch
 from mrclab.topo import names
 from mrclab.topo.fabric import Route
+from mrclab.topo.interrupts import uninterrupted
 
 
 class Injector:
@@ -96,6 +97,7 @@ class Injector:
             booted = (at for node, at in boots if node == str(outage.place) and at >= outage.start)
             outage.end = next(booted, None)
 
+    @uninterrupted()
     def clean_up(self) -> None:
         """Leave a lab that goes on running as if there had been no drill."""
         self._lab.repair()

@@ -15,6 +15,7 @@ from pathlib import Path
 from mrclab.drills.result import Result
 from mrclab.topo.errors import BadInput, MachineCannot
 from mrclab.topo.files import hand_to_caller, whole_file
+from mrclab.topo.interrupts import uninterrupted
 
 RESULTS, REPORT = "results.json", "report.html"
 _OURS = re.compile(
@@ -70,10 +71,11 @@ def result_folder(folder: Path, force: bool) -> Iterator[Path]:
         try:
             yield draft
             # results.json goes first and comes last, so that it never stands beside others' files.
-            for old in sorted(_earlier_files(folder, force), key=lambda p: p.name != RESULTS):
-                old.unlink()
-            for new in sorted(draft.iterdir(), key=lambda path: path.name == RESULTS):
-                new.replace(folder / new.name)
+            with uninterrupted():
+                for old in sorted(_earlier_files(folder, force), key=lambda p: p.name != RESULTS):
+                    old.unlink()
+                for new in sorted(draft.iterdir(), key=lambda path: path.name == RESULTS):
+                    new.replace(folder / new.name)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 

@@ -19,6 +19,7 @@ from mrclab.lab.live.processes import python_command
 from mrclab.lab.operator import Operator
 from mrclab.topo import names
 from mrclab.topo.errors import BadInput, MrclabError
+from mrclab.topo.interrupts import uninterrupted
 from mrclab.topo.names import Link, Node
 
 POLL_INTERVAL = 0.02
@@ -27,6 +28,7 @@ _GREETING_TIMEOUT = 15.0
 _END_TIMEOUT = 60.0
 
 
+@uninterrupted()
 def end_lab(folder: LabFolder, gently: bool = True) -> bool:
     """Return when nothing of the lab is left, and say whether it was up."""
     pid = folder.first_process()
