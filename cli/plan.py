@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -58,13 +57,12 @@ def plan(
 
 
 def _write(files: dict[Path, str], force: bool) -> None:
-    from mrclab.topo.files import whole_file
+    from mrclab.topo.files import write_together
 
-    with ExitStack() as stack:
-        for path, text in files.items():
-            if path.is_file() and not force:
-                raise BadInput(f"{path} exists; name another file, or replace it with --force")
-            stack.enter_context(whole_file(path)).write(text.encode())
+    for path in files:
+        if path.is_file() and not force:
+            raise BadInput(f"{path} exists; name another file, or replace it with --force")
+    write_together({path: text.encode() for path, text in files.items()})
 
 
 def _show(result: "Plan") -> None:

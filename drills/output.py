@@ -8,13 +8,13 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
 
 from mrclab.drills.result import Result
 from mrclab.topo.errors import BadInput, MachineCannot
-from mrclab.topo.files import hand_to_caller, whole_file
+from mrclab.topo.files import needed_folder, refusal, whole_file
 from mrclab.topo.interrupts import uninterrupted
 
 RESULTS, REPORT = "results.json", "report.html"
@@ -43,23 +43,14 @@ def capture_name(position: int, run: str) -> str:
 
 @contextmanager
 def output_folder(folder: Path) -> Iterator[None]:
-    """Make a folder and its parents, and remove those again that are empty when the block ends."""
-    made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
-    try:
+    """A `needed_folder` that is refused at once, and not after the run, if it is read-only."""
+    with ExitStack() as stack:
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(needed_folder(folder))
             tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
-            raise BadInput(
-                f"cannot write to {folder}: {error.strerror}; choose another --out"
-            ) from None
-        for path in made:
-            hand_to_caller(path)
+            raise refusal(f"cannot write to {folder}", error, "choose another --out") from None
         yield
-    finally:
-        for path in made:
-            with suppress(OSError):
-                path.rmdir()
 
 
 @contextmanager

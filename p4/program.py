@@ -1,6 +1,7 @@
 """A P4 program's folder: its sources, and p4c's output under `compiled/`."""
 
 import hashlib
+import json
 import shutil
 import subprocess
 import tempfile
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mrclab.topo.errors import BadInput, MachineCannot
-from mrclab.topo.files import hand_to_caller, whole_file
+from mrclab.topo.files import write_together
 
 BUILT_IN = Path(__file__).resolve().parent
 COMPILER = "p4c-bm2-ss"
@@ -40,7 +41,12 @@ def read_program(folder: Path | str | None = None) -> CompiledProgram:
         raise BadInput(f"the P4 program in {folder} is not compiled; {remedy}")
     if (compiled / _HASH).read_text().strip() != source_hash(folder):
         raise BadInput(f"the P4 program in {folder} changed after it was compiled; {remedy}")
-    return CompiledProgram((compiled / _JSON).read_bytes(), (compiled / _P4INFO).read_text())
+    program = CompiledProgram((compiled / _JSON).read_bytes(), (compiled / _P4INFO).read_text())
+    try:
+        json.loads(program.bmv2_json)
+    except (ValueError, RecursionError):
+        raise BadInput(f"{compiled / _JSON} is damaged; {remedy}") from None
+    return program
 
 
 def compile_program(folder: Path = BUILT_IN) -> str:
@@ -59,12 +65,8 @@ def compile_program(folder: Path = BUILT_IN) -> str:
         )
         if run.returncode:
             raise BadInput(f"p4c could not compile {folder}:\n{run.stderr.rstrip()}")
-        if not (folder / "compiled").exists():
-            (folder / "compiled").mkdir()
-            hand_to_caller(folder / "compiled")
-        for name in (_JSON, _P4INFO, _HASH):
-            with whole_file(folder / "compiled" / name) as stream:
-                stream.write((output / name).read_bytes())
+        names = _JSON, _P4INFO, _HASH
+        write_together({folder / "compiled" / name: (output / name).read_bytes() for name in names})
     # p4c would have us call the file .txtpb, which older releases of it refuse.
     return "\n".join(line for line in run.stderr.splitlines() if ".txtpb" not in line).strip()
 
@@ -73,7 +75,5 @@ def copy_program(folder: Path) -> None:
     """Start a user's own program as a copy of ours, ready to run."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} exists already; choose a new name")
-    skipped = shutil.ignore_patterns("*.py", "py.typed", "__pycache__")
-    shutil.copytree(BUILT_IN, folder, ignore=skipped, dirs_exist_ok=True)
-    for path in (folder, *folder.rglob("*")):
-        hand_to_caller(path)
+    sources = (*BUILT_IN.glob("*.p4"), *BUILT_IN.glob("compiled/*"))
+    write_together({folder / file.relative_to(BUILT_IN): file.read_bytes() for file in sources})

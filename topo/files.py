@@ -1,14 +1,23 @@
 """Output files that appear whole or not at all, and belong to the person who asked for them."""
 
+import errno
 import os
 import secrets
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from mrclab.topo.errors import BadInput
+from mrclab.topo.errors import BadInput, MachineCannot, MrclabError
+from mrclab.topo.interrupts import uninterrupted
+
+
+def refusal(what: str, error: OSError, remedy: str) -> MrclabError:
+    """A full disk is the machine's doing. Anything else, the user can mend with `remedy`."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return MachineCannot(f"{what}: {error.strerror}; make room, or write elsewhere")
+    return BadInput(f"{what}: {error.strerror}; {remedy}")
 
 
 def hand_to_caller(path: Path) -> None:
@@ -17,6 +26,21 @@ def hand_to_caller(path: Path) -> None:
         owner = int(os.environ["SUDO_UID"]), int(os.environ.get("SUDO_GID", -1))
         with suppress(PermissionError):  # some shared folders have no owners
             os.chown(path, *owner, follow_symlinks=False)
+
+
+@contextmanager
+def needed_folder(folder: Path) -> Iterator[None]:
+    """Make a folder and its parents, and remove those again that are empty when the block ends."""
+    made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for path in made:
+            hand_to_caller(path)
+        yield
+    finally:
+        for path in made:
+            with suppress(OSError):
+                path.rmdir()
 
 
 @contextmanager
@@ -37,7 +61,7 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
     try:
         stream = draft.open("xb")
     except OSError as error:
-        raise BadInput(f"cannot write {path}: {error.strerror}; choose another folder") from None
+        raise refusal(f"cannot write {path}", error, "choose another folder") from None
     try:
         with stream:
             if old:
@@ -50,3 +74,13 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_together(files: Mapping[Path, bytes]) -> None:
+    """Write every file, and the folders that they need; or, if one fails, none."""
+    with uninterrupted(), ExitStack() as stack:
+        for path, content in files.items():
+            stack.enter_context(needed_folder(path.parent))
+            stream = stack.enter_context(whole_file(path))
+            stream.write(content)
+            stream.flush()

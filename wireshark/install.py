@@ -2,12 +2,12 @@
 
 import os
 import re
-import secrets
 import shutil
 import subprocess
 from pathlib import Path
 
 from mrclab.topo.errors import BadInput, MachineCannot
+from mrclab.topo.files import refusal, write_together
 from mrclab.wireshark.caller import caller_home, callers_rights, sudo_caller
 
 PROFILE_NAME = "mrclab"
@@ -52,11 +52,10 @@ def export(folder: Path) -> list[Path]:
     }
     try:
         with callers_rights():
-            return _write_all(files)
+            write_together(files)
     except OSError as error:
-        raise BadInput(
-            f"cannot export to {folder}: {error.strerror}. Name a folder that you can write to."
-        ) from error
+        raise refusal(f"cannot export to {folder}", error, "choose another folder") from None
+    return list(files)
 
 
 def open_live() -> subprocess.Popen[bytes]:
@@ -91,19 +90,19 @@ def _usable_wireshark() -> str:
     wireshark = shutil.which("wireshark")
     if wireshark is None:
         raise MachineCannot(
-            f"Wireshark is not installed. Run `sudo apt install wireshark`, {_REMOTE_REMEDY}"
+            f"Wireshark is not installed; run `sudo apt install wireshark`, {_REMOTE_REMEDY}"
         )
     if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise MachineCannot(
-            f"there is no display for Wireshark. Log in with `ssh -X`, {_REMOTE_REMEDY}"
+            f"there is no display for Wireshark; log in with `ssh -X`, {_REMOTE_REMEDY}"
         )
     # Wireshark reads even a pipe through dumpcap, which Debian may reserve for one group.
     dumpcap = Path(wireshark).with_name("dumpcap")
     with callers_rights():
         if dumpcap.exists() and not os.access(dumpcap, os.X_OK, effective_ids=True):
             raise MachineCannot(
-                f"you may not run {dumpcap}, which Wireshark needs. "
-                "Run `sudo usermod -aG wireshark $USER` and log in again."
+                f"you may not run {dumpcap}, which Wireshark needs; "
+                "run `sudo usermod -aG wireshark $USER` and log in again"
             )
     return wireshark
 
@@ -120,12 +119,14 @@ def _install(reset_profile: bool) -> list[Path]:
             for name, content in profile.items():
                 if reset_profile or not (folder / name).exists():
                     files[folder / name] = content
-            return _write_all(files)
-    except OSError as error:
+            write_together(files)
+    except (OSError, BadInput) as error:
+        cause = str(error).partition(";")[0]
         raise MachineCannot(
-            f"cannot write {error.filename or home}: {error.strerror}. Make it writable for "
-            "your user, or run `mrclab dissector export DIR` and copy the files yourself."
-        ) from error
+            f"cannot write Wireshark's files ({cause}); make them writable for your user, "
+            "or run `mrclab dissector export DIR` and copy them yourself"
+        ) from None
+    return list(files)
 
 
 def _profile() -> dict[str, bytes]:
@@ -153,18 +154,3 @@ def _configuration_folder(home: Path) -> Path:
     current = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config") / "wireshark"
     legacy = home / ".wireshark"
     return legacy if legacy.is_dir() and not current.is_dir() else current
-
-
-def _write_all(files: dict[Path, bytes]) -> list[Path]:
-    """Stage every file before replacing any, so that a failure leaves the old set whole."""
-    staged = {path: path.with_name(f".{path.name}.{secrets.token_hex(4)}") for path in files}
-    try:
-        for path, content in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            staged[path].write_bytes(content)
-        for path, draft in staged.items():
-            draft.replace(path)
-    finally:
-        for draft in filter(os.path.exists, staged.values()):
-            draft.unlink()
-    return list(files)

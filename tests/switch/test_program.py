@@ -1,6 +1,8 @@
 """The P4 program, on both switches and against BMv2's recorded outputs."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -45,6 +47,13 @@ def test_a_changed_source_is_noticed(tmp_path):
         source.write("// changed\n")
     with pytest.raises(BadInput, match="changed after it was compiled"):
         program.read_program(tmp_path / "copy")
+
+
+def test_a_damaged_program_is_refused(tmp_path):
+    program.copy_program(tmp_path)
+    os.truncate(tmp_path / "compiled/switch.json", 5000)
+    with pytest.raises(BadInput, match=r"switch.json is damaged; run `mrclab compile"):
+        program.read_program(tmp_path)
 
 
 @pytest.mark.needs("p4c-bm2-ss")
@@ -146,3 +155,10 @@ def test_the_chance_of_a_mark_rises_evenly_between_the_thresholds(queued, chance
             ((_, frame),) = switch.process(INPUTS["forwarded"], 1, burst * 10**6)
         marks += frame[15] & 0x30 == 0x30
     assert marks / 2000 == pytest.approx(chance, abs=0.04)
+
+
+def test_nothing_depends_on_bmv2s_own_queues_which_differ_between_its_versions():
+    compiled = json.loads(program.read_program().bmv2_json)
+    logic = json.dumps([compiled["actions"], compiled["pipelines"]])
+    used = set(re.findall(r'"standard_metadata", "(\w+)"', logic))
+    assert used == {"ingress_port", "egress_spec", "packet_length", "ingress_global_timestamp"}
