@@ -1,11 +1,9 @@
 """The entry point: the list of commands, and how errors become exit statuses."""
 
 import errno
-import math
 import os
 import signal
 import sys
-import time
 from collections.abc import Callable
 from typing import Annotated, Any, NoReturn
 
@@ -37,6 +35,7 @@ from mrclab.cli import (
     write,
 )
 from mrclab.cli.common import LabOption, example
+from mrclab.cli.signals import Interrupter
 from mrclab.topo.errors import MachineCannot, MrclabError
 
 Command = Callable[..., None] | typer.Typer
@@ -131,31 +130,14 @@ def _hide_python_types(command: Any) -> None:
         _hide_python_types(inner)
 
 
-class _Interrupter:
-    """Raises `KeyboardInterrupt`, but not again at once: that would cut the clean-up short."""
-
-    _PATIENCE = 5.0
-    _raised_at = -math.inf
-
-    def __call__(self, *_: object) -> None:
-        if time.monotonic() - self._raised_at > self._PATIENCE:
-            self._raised_at = time.monotonic()
-            raise KeyboardInterrupt
-
-
 def _fail(message: str, exit_status: int) -> NoReturn:
     print(f"mrclab: {message}", file=sys.stderr)
     sys.exit(exit_status)
 
 
 def main() -> None:
-    interrupt = _Interrupter()
-    # A script's background jobs start deaf to SIGINT, and `kill -INT` is how it ends a capture.
-    signal.signal(signal.SIGINT, interrupt)
-    # A closed terminal or a `kill` cleans up as Ctrl-C does, unless nohup says to go on.
-    for number in signal.SIGTERM, signal.SIGHUP:
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, interrupt)
+    interrupter = Interrupter()
+    interrupter.install()
     try:
         command = typer.main.get_command(app)
         _hide_python_types(command)
@@ -169,6 +151,8 @@ def main() -> None:
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(128 + signal.SIGINT)
     except Exception as error:
+        if interrupter.has_raised:  # a C extension that was being imported makes it an ImportError
+            sys.exit(128 + signal.SIGINT)
         # Typer's releases differ in where its usage errors are defined, but not in their shape.
         if not hasattr(error, "format_message"):
             raise

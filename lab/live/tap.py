@@ -12,13 +12,14 @@ import subprocess
 import time
 from bisect import bisect_right
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from operator import attrgetter
 
 from mrclab.host_agent import linux, rpc
 from mrclab.lab.backend import TappedFrame
 from mrclab.topo import names
 from mrclab.topo.errors import Failed
+from mrclab.topo.interrupts import uninterrupted
 from mrclab.topo.names import Link
 
 _SO_TIMESTAMPNS, _SOL_PACKET, _PACKET_STATISTICS = 35, 263, 6
@@ -33,12 +34,15 @@ class LiveTap:
         self._connection, far_end = socket.socketpair()
         self._buffer = bytearray()
         self.missed: dict[Link, int] = {}
-        with far_end:
-            # In a session of its own, so that Ctrl-C leaves us the chance to collect the rest.
-            self._recorder = subprocess.Popen(
-                command, stdin=far_end.fileno(), start_new_session=True
-            )
-        self._ask((links, epoch))
+        with ExitStack() as unless_ready:
+            with far_end, uninterrupted():
+                # In a session of its own, so that Ctrl-C leaves us the chance to collect the rest.
+                self._recorder = subprocess.Popen(
+                    command, stdin=far_end.fileno(), start_new_session=True
+                )
+                unless_ready.callback(self.close)
+            self._ask((links, epoch))
+            unless_ready.pop_all()
 
     def _ask(self, request: object) -> list[TappedFrame]:
         try:
@@ -99,7 +103,10 @@ class _Recorder:
 
 def main() -> None:
     client, buffer = socket.socket(fileno=0), bytearray()
-    recorder = _Recorder(*rpc.read_message(client, buffer))
+    try:
+        recorder = _Recorder(*rpc.read_message(client, buffer))
+    except ConnectionError:
+        return
     poller = select.epoll()
     for descriptor in (0, *recorder.ports):
         poller.register(descriptor, select.EPOLLIN)

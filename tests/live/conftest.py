@@ -1,5 +1,6 @@
 import os
 import shutil
+import socket
 import tempfile
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 from mrclab.lab.live.backend import end_lab
 from mrclab.lab.live.folder import running_labs
+from support.cli import eventually, mrclab, processes_using, report
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -21,3 +23,18 @@ def home():
         for lab in running_labs():
             end_lab(lab)
     shutil.rmtree(folder)
+
+
+def machine_state():
+    sysctls = [*Path("/proc/sys/net/core").glob("*mem*"), Path("/proc/sys/fs/file-max")]
+    return socket.if_nameindex(), [file.read_text() for file in (*sysctls, Path("/proc/net/route"))]
+
+
+@pytest.fixture
+def leaves_nothing(home):
+    before = machine_state()
+    yield
+    for lab in report("list"):
+        mrclab("down --lab", lab["name"])
+    eventually(lambda: not processes_using(home))
+    assert (os.listdir(home), machine_state()) == ([], before)

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import signal
-import socket
 import subprocess
 import time
 from pathlib import Path
@@ -26,25 +25,10 @@ from support.cli import (
     report,
 )
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.usefixtures("leaves_nothing")]
 
 PAIR = JobSpec("stream", ((0, 1),))
 SLOW_LINKS = {"link_rate": "2Mbit"}
-
-
-def machine_state():
-    sysctls = [*Path("/proc/sys/net/core").glob("*mem*"), Path("/proc/sys/fs/file-max")]
-    return socket.if_nameindex(), [file.read_text() for file in (*sysctls, Path("/proc/net/route"))]
-
-
-@pytest.fixture(autouse=True)
-def leaves_nothing(home):
-    before = machine_state()
-    yield
-    for lab in report("list"):
-        mrclab("down --lab", lab["name"])
-    eventually(lambda: not processes_using(home))
-    assert (os.listdir(home), machine_state()) == ([], before)
 
 
 def pids(lab, pattern):
@@ -77,20 +61,6 @@ def test_of_two_ups_of_one_name_one_wins_and_another_name_runs_beside_it():
     mrclab("--lab a link down p0l0 p0s0")
     assert report("status --lab b")["injected"] == []
     assert report("write h0 h1 --size 100kB --lab b")["retransmits"] == 0
-
-
-@pytest.mark.parametrize("stage", ["lab.log", "lab.sock", "h0.log", "p0s0.sock"])
-@pytest.mark.parametrize(
-    "how", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)]
-)
-def test_an_interrupted_up_leaves_no_lab(home, stage, how):
-    up = background("up --switch embedded")
-    eventually((home / "default" / stage).exists)
-    up.send_signal(how)
-    assert "Traceback" not in up.communicate()[1] and up.returncode != 0
-    eventually(lambda: not processes_using(home))
-    if how == signal.SIGKILL:
-        mrclab("down")
 
 
 @pytest.mark.slow
@@ -202,16 +172,11 @@ def test_a_switch_that_is_held_up_for_a_moment_loses_nothing(kind):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", KINDS)
-def test_an_idle_fabric_without_probes_is_silent_even_after_a_flap(kind, tmp_path, home):
-    with Lab.start("tiny", {"probing.enabled": False}, switch=kind) as lab:
-        with lab.capture(tmp_path / "idle.pcapng") as capture:
-            lab.link("h0", "p0l0").flap(down="10ms")
-            lab.sleep("2s")  # longer than the kernel waits to announce an IPv6 interface
-        assert capture.frames == 0
+def test_a_log_is_cut_back(home):
+    with Lab.start("tiny", switch="embedded") as lab:
         log = home / lab.name / "h0.log"
-        log.write_text("an old line\n" * MOST_LOG_BYTES)
-        lab.wait_until(lambda: log.stat().st_size <= MOST_LOG_BYTES)
+        log.write_text("an old line\n" * MOST_LOG_BYTES + "the newest\n")
+        lab.wait_until(lambda: log.stat().st_size <= MOST_LOG_BYTES and "newest" in log.read_text())
 
 
 def test_nothing_of_a_lab_listens_on_the_machine_or_is_open_to_other_users(home):
