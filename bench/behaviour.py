@@ -181,6 +181,21 @@ def diagnosis() -> Figures:
                     lab.repair()
 
 
+def default_fabric() -> Figures:
+    """Every host sends for 10 s, and then a switch comes back from 30 s without power."""
+    for kind in switch_kinds():
+        with Lab.start("small", switch=kind) as lab:
+            before = lab.count_frames()
+            lab.start_job(JobSpec("stream", ring(8), duration=10)).wait()
+            lost = (lab.count_frames() - before).lost
+            yield f"Frames lost by a ring on the default fabric, {kind}", lost
+            lab.switch("p0s0").stop()
+            lab.sleep(30)
+            start = lab.now
+            lab.switch("p0s0").start()
+            yield f"From power to tables, after 30 s off, {kind} (s)", lab.now - start
+
+
 def probing_cost() -> Figures:
     for kind in switch_kinds():
         with Lab.start("small", switch=kind) as lab:
@@ -197,5 +212,5 @@ def probing_cost() -> Figures:
 
 MEASURES = [
     pair, failover, failover_100g, loss_100g, port_failure, live_against_sim, healthy_minute,
-    diagnosis, probing_cost,
+    diagnosis, default_fabric, probing_cost,
 ]  # fmt: skip

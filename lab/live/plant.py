@@ -19,9 +19,9 @@ from mrclab.lab.live.agents import Agents
 from mrclab.lab.live.folder import LabFolder
 from mrclab.lab.live.network import Network
 from mrclab.lab.live.plan import Order
-from mrclab.lab.live.switches import Bmv2Switches, EmbeddedSwitches, Switches
+from mrclab.lab.live.switches import Bmv2Switches, EmbeddedSwitches, Switches, bmv2_complaint
 from mrclab.topo import names
-from mrclab.topo.errors import MrclabError
+from mrclab.topo.errors import BadInput, MrclabError
 from mrclab.topo.names import Link, Node
 
 
@@ -57,8 +57,14 @@ class LivePlant:
         self.switches.start(switch, self._fabric.device_id(switch), self._ports(switch))
 
     def install(self, switch: Node) -> None:
-        with self._client(switch) as client:
-            client.install(switch_entries(Boot(self._fabric, switch, MICROSECOND)))
+        try:
+            with self._client(switch) as client:
+                client.install(switch_entries(Boot(self._fabric, switch, MICROSECOND)))
+        except MrclabError:
+            if complaint := bmv2_complaint(self._folder, switch):
+                remedy = "compile it again, with a p4c that suits this BMv2"
+                raise BadInput(f"{switch} cannot run the program ({complaint}); {remedy}") from None
+            raise
 
     def power_off(self, switch: Node) -> None:
         self.switches.stop(switch)

@@ -36,6 +36,14 @@ def _bmv2_options() -> str:
     return subprocess.run([BMV2, "--help"], capture_output=True, text=True).stdout
 
 
+def bmv2_complaint(folder: LabFolder, switch: Node) -> str:
+    """BMv2 accepts JSON that it cannot load, and says why only in a log line without a time."""
+    with suppress(OSError):
+        since_start = folder.log(switch).read_text(errors="replace").rpartition("listening on")[2]
+        return next((line for line in since_start.splitlines()[1:] if line[:1].isalpha()), "")
+    return ""
+
+
 class Bmv2Switches:
     def __init__(self, folder: LabFolder) -> None:
         self._folder = folder
