@@ -21,6 +21,7 @@ MOST_HOSTS, MOST_SWITCHES, MOST_PORTS = 256, 1024, 510
 _MIB = 1 << 20
 _HOST_MEMORY, _LINK_MEMORY = 24 * _MIB, _MIB // 4
 _BMV2_MEMORY, _BMV2_PORT_MEMORY, _EMBEDDED_MEMORY = 16 * _MIB, 2 * _MIB, _MIB
+_TUN = Path("/dev/net/tun")
 _P4LANG = "sudo ./provision in a checkout, which installs p4lang's packages on Ubuntu 22.04 x86-64"
 
 
@@ -98,6 +99,12 @@ def namespaces() -> Need:
     )  # fmt: skip
 
 
+def tunnel_remedy() -> str:
+    if _TUN.exists() and not os.access(_TUN, os.W_OK):
+        return f"use sudo, or run: sudo chmod 666 {_TUN}"
+    return "run: sudo modprobe tun"
+
+
 def survey() -> list[Need]:
     needs = [tool(name) for name in _TOOLS]
     needs.append(rights := namespaces())
@@ -106,18 +113,13 @@ def survey() -> list[Need]:
         link = "; ".join(
             ["ip link add v0 type veth peer name v1", *(f"tc {line}" for line in shaping)]
         )
-        features = {
-            "veth, HTB and BPF filters": (
-                link,
-                True,
-                "for links",
-                "veth sch_htb sch_ingress cls_bpf",
-            ),
-            "TUN": ("ip tuntap add t0 mode tun", False, "for mrc0", "tun"),
-        }
-        for name, (script, required, purpose, modules) in features.items():
+        modprobe = "run: sudo modprobe -a veth sch_htb sch_ingress cls_bpf"
+        for name, purpose, required, script, remedy in (
+            ("veth, HTB and BPF filters", "for links", True, link, modprobe),
+            ("TUN", "for mrc0", False, "ip tuntap add t0 mode tun", tunnel_remedy()),
+        ):
             found = None if _in_scratch_namespaces(script) else "in the kernel"
-            needs.append(Need(name, purpose, required, found, f"run: sudo modprobe -a {modules}"))
+            needs.append(Need(name, purpose, required, found, remedy))
     return needs
 
 

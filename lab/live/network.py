@@ -16,6 +16,7 @@ from mrclab.host_agent.linux import TUNNEL_DEVICE
 from mrclab.host_agent.tunnel import TUNNEL_MTU
 from mrclab.lab.faults import Direction
 from mrclab.lab.live import tc
+from mrclab.lab.live.machine import tunnel_remedy
 from mrclab.lab.live.mininet_parts import FabricNet
 from mrclab.lab.live.namespaces import in_network
 from mrclab.topo import names
@@ -79,7 +80,7 @@ class Network:
         try:
             self._batch(host, "ip", [f"tuntap add {TUNNEL_DEVICE} mode tun"])
         except MachineCannot:
-            self.warnings = ["hosts have no mrc0, as /dev/net/tun cannot be used; `modprobe tun`"]
+            self.warnings = [f"hosts have no mrc0, as TUN cannot be used; {tunnel_remedy()}"]
             return
         commands = [
             f"link set {TUNNEL_DEVICE} mtu {TUNNEL_MTU} up",
