@@ -5,6 +5,7 @@ interfaces. It keeps what it reads until it is asked, so a slow client costs mem
 limit, before it costs frames.
 """
 
+import math
 import select
 import socket
 import struct
@@ -74,6 +75,11 @@ class _Recorder:
                 port = linux.packet_socket(interface, linux.ETH_P_ALL)
                 port.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
                 self.ports[port.fileno()] = link, port
+        # What came before every link was tapped would seem to vanish on the way.
+        self._start = math.inf
+        for descriptor in self.ports:
+            self.drain(descriptor)
+        self._start = time.monotonic() - epoch
 
     def drain(self, descriptor: int) -> None:
         link, port = self.ports[descriptor]
@@ -83,8 +89,10 @@ class _Recorder:
                 frame, extras, _, address = port.recvmsg(65536, 64)
                 seconds, nanoseconds = _TIMESTAMP.unpack(extras[0][2])
                 upwards = address[2] != socket.PACKET_OUTGOING
+                at = seconds - zero + nanoseconds / 1e9
+                if at < self._start:
+                    continue
                 if len(self._frames) < _MOST_KEPT_FRAMES:
-                    at = seconds - zero + nanoseconds / 1e9
                     self._frames.append(TappedFrame(at, link, upwards, frame))
                 else:
                     self.missed[link] += 1

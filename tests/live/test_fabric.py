@@ -214,6 +214,12 @@ def test_trace_names_the_reason_for_a_drop(lab):
     assert "dropped: no_route" in text
 
 
+def test_a_trace_begins_only_once_all_links_are_tapped_and_so_invents_no_drop(lab):
+    with lab.start_job(JobSpec("stream", ((0, 4), (1, 5), (2, 3)))):
+        outcomes = {step.outcome for _ in range(4) for step in lab.trace("p0l0", count=3)}
+    assert {outcome.split()[0] for outcome in outcomes} - {"trimmed"} == {"forwarded"}
+
+
 def test_p4runtime_shell_opens_on_a_switch(lab):
     script = 'print(len(list(table_entry["route"].read())), "routes")\n'
     assert "6 routes" in mrclab("switch shell p0l0", input=script).stdout
