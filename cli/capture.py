@@ -15,7 +15,7 @@ from mrclab.topo.errors import BadInput
 
 def capture(
     places: Annotated[
-        list[str] | None, typer.Argument(metavar="[NODE or A-B]...", help="Default: every link.")
+        list[str] | None, typer.Argument(metavar="NODE or A-B", help="Default: every link.")
     ] = None,
     output: Annotated[
         str | None,
@@ -23,7 +23,7 @@ def capture(
     ] = None,
     wireshark: Annotated[bool, typer.Option("--wireshark", help="Watch it live.")] = False,
     duration: Annotated[
-        str | None, typer.Option(metavar="5s", help="Default: until Ctrl-C.")
+        str | None, typer.Option(metavar="TIME", help="Like 5s. Default: until Ctrl-C.")
     ] = None,
     lab: LabOption = None,
 ) -> None:

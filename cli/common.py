@@ -6,6 +6,7 @@ Results go to standard output. Progress, warnings and errors go to standard erro
 import dataclasses
 import functools
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -68,6 +69,11 @@ def styled(text: str, style: str | None = None) -> "Text":
     from rich.text import Text
 
     return Text(text, STATE_STYLES.get(text, "") if style is None else style)
+
+
+def printable(text: str | os.PathLike[str]) -> str:
+    """A user's text, without the control characters that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else "?" for letter in os.fspath(text))
 
 
 def say(*parts: "str | Text") -> None:

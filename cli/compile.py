@@ -12,9 +12,7 @@ from mrclab.cli import common
 def compile_p4(
     folder: Annotated[
         Path | None,
-        typer.Argument(
-            metavar="[DIR]", help="From `mrclab new p4`. Default: mrclab's own program."
-        ),
+        typer.Argument(metavar="DIR", help="From `mrclab new p4`. Default: mrclab's own program."),
     ] = None,
 ) -> None:
     """Compile a P4 program with p4c."""

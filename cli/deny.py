@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from mrclab.lab import Lab, Link, Switch
 
 Place = Annotated[str, typer.Argument(metavar="A", help="A switch, or one end of a link.")]
-OtherEnd = Annotated[str | None, typer.Argument(metavar="[B]", help="The link's other end.")]
+OtherEnd = Annotated[str | None, typer.Argument(metavar="B", help="The link's other end.")]
 
 
 def _find(lab: "Lab", one: str, other: str | None) -> "Link | Switch":

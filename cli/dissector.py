@@ -31,7 +31,7 @@ def install() -> None:
 
 @app.command(epilog=example("dissector export /vagrant/wireshark-files"))
 def export(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("mrclab-wireshark"),
+    folder: Annotated[Path, typer.Argument(metavar="DIR")] = Path("mrclab-wireshark"),
 ) -> None:
     """Write the dissector and its profile out, for a desktop outside the VM."""
     from mrclab.wireshark import install as installer

@@ -1,6 +1,5 @@
 """`drill`."""
 
-import os
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mrclab.cli import common
-from mrclab.cli.common import JsonOption, SetOption, SwitchOption
+from mrclab.cli.common import JsonOption, SetOption, SwitchOption, printable
 from mrclab.topo.errors import BadInput
 
 if TYPE_CHECKING:
@@ -80,11 +79,6 @@ def drill(
     for warning in result.warnings:
         common.warn(warning)
     raise typer.Exit(result.exit_status)
-
-
-def printable(text: str | os.PathLike[str]) -> str:
-    """A user's text, without the control characters that a terminal would obey."""
-    return "".join(letter if letter.isprintable() else "?" for letter in os.fspath(text))
 
 
 def _list(as_json: bool) -> None:

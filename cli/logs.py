@@ -11,7 +11,7 @@ from mrclab.cli.common import LabOption
 
 def logs(
     node: Annotated[
-        str | None, typer.Argument(metavar="[NODE]", help="Default: the lab's own log.")
+        str | None, typer.Argument(metavar="NODE", help="Default: the lab's own log.")
     ] = None,
     lab: LabOption = None,
 ) -> None:

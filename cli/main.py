@@ -158,4 +158,5 @@ def main() -> None:
             raise
         context = getattr(error, "ctx", None)
         usage = f"{context.command_path if context else 'mrclab'} --help"
-        _fail(f"{' '.join(error.format_message().split())} See `{usage}`.", 2)
+        message = " ".join(error.format_message().split()).rstrip(".")
+        _fail(message if message.endswith("?") else f"{message}; see `{usage}`", 2)

@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from mrclab.cli import common
-from mrclab.cli.common import example
-from mrclab.cli.drill import printable
+from mrclab.cli.common import example, printable
 
 app = typer.Typer(help="Write a commented file to start from.")
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mrclab.cli import common
-from mrclab.cli.common import JsonOption, SetOption, SwitchOption
-from mrclab.cli.drill import VERDICT_STYLES, FabricOption, SimOption, drill_overrides, printable
+from mrclab.cli.common import JsonOption, SetOption, SwitchOption, printable
+from mrclab.cli.drill import VERDICT_STYLES, FabricOption, SimOption, drill_overrides
 from mrclab.topo.errors import BadInput
 
 if TYPE_CHECKING:

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mrclab.cli import common
-from mrclab.cli.common import JsonOption, LabOption, example
-from mrclab.cli.drill import printable
+from mrclab.cli.common import JsonOption, LabOption, example, printable
 from mrclab.topo.errors import Failed, MrclabError
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ def start(
     hosts: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[HOST]...",
+            metavar="HOST",
             help="Default: all. Pairs are sender, receiver, ...; an incast goes to the last.",
         ),
     ] = None,
@@ -37,13 +36,13 @@ def start(
     ] = None,
     size: Annotated[
         str | None,
-        typer.Option(metavar="1MiB", help="What each flow carries, or a host brings to a step."),
+        typer.Option(metavar="SIZE", help="What each flow carries, or a host brings to a step."),
     ] = None,
     steps: Annotated[
         int | None, typer.Option(metavar="N", help="End a collective after so many steps.")
     ] = None,
     compute: Annotated[
-        str | None, typer.Option(metavar="50ms", help="Work before each step's exchange.")
+        str | None, typer.Option(metavar="TIME", help="Work before each step, like 50ms.")
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="For drawing a permutation.")] = 0,
     lab: LabOption = None,
@@ -75,7 +74,7 @@ def list_traffic(lab: LabOption = None, as_json: JsonOption = False) -> None:
 
 @app.command(epilog=example("traffic stop", "traffic stop ring"))
 def stop(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Default: all.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Default: all.")] = None,
     lab: LabOption = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -10,7 +10,7 @@ from mrclab.cli.common import JsonOption, LabOption, SetOption, SwitchOption
 
 def up(
     fabric: Annotated[
-        str, typer.Argument(metavar="[FILE or PRESET]", help="Presets: tiny, small, wide.")
+        str, typer.Argument(metavar="FILE or PRESET", help="Presets: tiny, small, wide.")
     ] = "small",
     switch: SwitchOption = "auto",
     assignments: SetOption = None,

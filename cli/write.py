@@ -21,10 +21,10 @@ def write(
     source: Source,
     destination: Destination,
     size: Annotated[
-        str | None, typer.Option(metavar="16MiB", help="Write this much test data.")
+        str | None, typer.Option(metavar="SIZE", help="Write this much test data, like 16MiB.")
     ] = None,
     duration: Annotated[
-        str | None, typer.Option(metavar="5s", help="Write test data for this long.")
+        str | None, typer.Option(metavar="TIME", help="Write test data for this long, like 5s.")
     ] = None,
     file: Annotated[Path | None, typer.Option(metavar="IN", help="Write this file...")] = None,
     to: Annotated[Path | None, typer.Option(metavar="OUT", help="...and keep it here.")] = None,
