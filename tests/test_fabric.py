@@ -101,6 +101,7 @@ def test_sizing_scales_with_the_rate():
         PLAIN.encode("utf-16-be"),
         PLAIN.upper(),
         f"---\n{PLAIN}---\n",
+        PLAIN.replace(" ", "\N{NO-BREAK SPACE}"),
         PLAIN.replace("2", '"2"').replace("5Mbit", "0.005Gbps").replace("false", "off"),
         PLAIN.replace("5Mbit", "5\N{NO-BREAK SPACE}Mb/s").replace("  trim", "  <<:\n    trim"),
         '{\n\t"planes": 2, "link_rate": "5Mbit", "queue": {"trimming": false},\n'
@@ -111,6 +112,10 @@ def test_a_file_means_the_same_however_it_was_saved(tmp_path, content):
     fabric = read(tmp_path, content)
     assert fabric == read(tmp_path, PLAIN) == load_fabric(fabric)
     assert (fabric.planes, fabric.link_rate, fabric.queue.trimming) == (2, 5e6, False)
+
+
+def test_a_no_break_space_within_a_value_is_kept():
+    assert yaml_tree.parse("-\xa0say:\xa0a:\xa0b", "text")[0] == [{"say": "a:\xa0b"}]
 
 
 BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(

@@ -5,6 +5,7 @@ Every scalar stays text, so that the key decides what it means: `planes: yes` is
 """
 
 import codecs
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ Key = tuple[str | int, ...]
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
+# Text from a web page has no-break spaces here, where YAML needs plain ones.
+_BEFORE_A_VALUE = re.compile(r"^[- \xa0]*(?:[\w.]+:[ \xa0]+)?", re.MULTILINE)
 
 
 def read_text(path: Path) -> str:
@@ -48,6 +51,8 @@ def read_text(path: Path) -> str:
 def parse(text: str, source: str) -> tuple[Any, dict[Key, int]]:
     """The data, with keys in lower case, and the line of each key."""
     builder = _Builder(source)
+    if "\xa0" in text:
+        text = _BEFORE_A_VALUE.sub(lambda start: start[0].replace("\xa0", " "), text)
     try:
         return builder.document(iter(yaml.parse(text, _LOADER))), builder.lines
     except yaml.MarkedYAMLError as error:
