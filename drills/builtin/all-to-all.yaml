@@ -5,7 +5,8 @@ claim: >
   still ahead, and furthest with loss and small messages (section 5.2.7). Here four hosts each send
   16 packets to the other three at every step, first on a sound fabric and then with 3% of the
   packets to every NIC lost. That much is needed because going back N is nearly free on paths
-  that hold as few packets as ours: at 1% the baseline is sometimes level, or ahead.
+  that hold as few packets as ours: at 1% the baseline is sometimes level, or ahead. At 3%
+  it falls behind mostly by waiting for its retry timer, where MRC sends a probe.
 fabric: {planes: 2, leaves: 2, spines: 2, hosts_per_leaf: 2, link_rate: 2.5Mbit}
 duration: 1800 frames
 traffic:
