@@ -31,6 +31,8 @@ def test_many_random_runs():
 
 def ignore_the_icrc(monkeypatch):
     monkeypatch.setattr(wire, "crc32", lambda data, start=0: 0)
+    # Or the process's cache of headers would keep the false CRCs for later tests.
+    monkeypatch.setattr(wire, "_recall_headers", wire._read_headers)
 
 
 def place_resends_one_byte_late(monkeypatch):
