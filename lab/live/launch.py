@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import secrets
+import select
 import socket
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from mrclab.p4.program import read_program
 from mrclab.softswitch.build import cache_folder
 from mrclab.topo.errors import MachineCannot
 from mrclab.topo.fabric import DEFAULT_BMV2_RATE, DEFAULT_RATE, Fabric
+from mrclab.topo.interrupts import uninterrupted
 
 
 def launch(
@@ -57,12 +59,24 @@ def launch(
         backend = LiveBackend(folder, None if detach else lifeline)
         if detach:
             lifeline.sendall(b"released")
-            lifeline.close()
-        return backend
     except BaseException:
-        lifeline.close()
-        end_lab(folder, gently=False)
+        _abandon(folder, lifeline)
         raise
+    if detach:
+        lifeline.close()
+    return backend
+
+
+@uninterrupted()
+def _abandon(folder: LabFolder, lifeline: socket.socket) -> None:
+    """Closing the lifeline would end the lab too, but leave no way to wait until it has gone."""
+    with lifeline:
+        # A first process listens within moments, or else has died and closed its end.
+        hung_up = select.poll()
+        hung_up.register(lifeline, select.POLLHUP)
+        while folder.first_process() is None and not hung_up.poll(20):
+            pass
+        end_lab(folder, gently=False)
 
 
 def _start_first_process(
