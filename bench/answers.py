@@ -41,7 +41,8 @@ PAST_A_LIMIT = {
 
 def _run(*arguments: str, status: int = 0) -> tuple[float, float]:
     """Seconds, and peak memory in MiB."""
-    command, start = [Path(sys.executable).with_name("mrclab"), *arguments], time.monotonic()
+    command = [str(Path(sys.executable).with_name("mrclab")), *arguments]
+    start = time.monotonic()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, ending, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(ending)
