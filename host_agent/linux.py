@@ -7,6 +7,7 @@ import struct
 from contextlib import suppress
 
 TUNNEL_DEVICE = "mrc0"
+TUN_FILE = "/dev/net/tun"
 ETH_P_ALL, ETH_P_IPV6 = 0x0003, 0x86DD
 
 _SO_SNDBUFFORCE, _SO_RCVBUFFORCE = 32, 33
@@ -53,7 +54,7 @@ def open_tunnel_device() -> int | None:
     """The descriptor of `mrc0`, if the lab was able to make that interface."""
     if TUNNEL_DEVICE not in dict(socket.if_nameindex()).values():
         return None
-    descriptor = os.open("/dev/net/tun", os.O_RDWR | os.O_NONBLOCK)
+    descriptor = os.open(TUN_FILE, os.O_RDWR | os.O_NONBLOCK)
     request = struct.pack("16sH22x", TUNNEL_DEVICE.encode(), _IFF_TUN | _IFF_NO_PI)
     fcntl.ioctl(descriptor, _TUNSETIFF, request)
     return descriptor

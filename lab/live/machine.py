@@ -7,6 +7,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from mrclab.host_agent.linux import TUN_FILE
 from mrclab.lab.live import tc
 from mrclab.lab.live.namespaces import search_path
 from mrclab.topo.errors import BadInput, MachineCannot
@@ -21,7 +22,6 @@ MOST_HOSTS, MOST_SWITCHES, MOST_PORTS = 256, 1024, 510
 _MIB = 1 << 20
 _HOST_MEMORY, _LINK_MEMORY = 24 * _MIB, _MIB // 4
 _BMV2_MEMORY, _BMV2_PORT_MEMORY, _EMBEDDED_MEMORY = 16 * _MIB, 2 * _MIB, _MIB
-_TUN = Path("/dev/net/tun")
 _P4LANG = "sudo ./provision in a checkout, which installs p4lang's packages on Ubuntu 22.04 x86-64"
 
 
@@ -100,8 +100,8 @@ def namespaces() -> Need:
 
 
 def tunnel_remedy() -> str:
-    if _TUN.exists() and not os.access(_TUN, os.W_OK):
-        return f"use sudo, or run: sudo chmod 666 {_TUN}"
+    if os.path.exists(TUN_FILE) and not os.access(TUN_FILE, os.W_OK):
+        return f"use sudo, or run: sudo chmod 666 {TUN_FILE}"
     return "run: sudo modprobe tun"
 
 
