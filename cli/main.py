@@ -1,6 +1,5 @@
 """The entry point: the list of commands, and how errors become exit statuses."""
 
-import errno
 import os
 import signal
 import sys
@@ -36,7 +35,7 @@ from mrclab.cli import (
 )
 from mrclab.cli.common import LabOption, example
 from mrclab.cli.signals import Interrupter
-from mrclab.topo.errors import MachineCannot, MrclabError
+from mrclab.topo.errors import MachineCannot, MrclabError, full_disk_remedy
 
 Command = Callable[..., None] | typer.Typer
 
@@ -146,7 +145,7 @@ def main() -> None:
         _fail(str(error), error.exit_status)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        remedy = "make room, or write elsewhere" if error.errno == errno.ENOSPC else "mend that"
+        remedy = full_disk_remedy(error) or "mend that"
         _fail(f"{where}{error.strerror or error}; {remedy}", MachineCannot.exit_status)
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(128 + signal.SIGINT)

@@ -1,6 +1,7 @@
 """The three ways in which a request can go wrong, each with its exit status."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 
 
@@ -43,3 +44,8 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     valid = list(choices)
     nearest = [] if word.isdigit() else difflib.get_close_matches(word.lower(), valid, n=1)
     return f"did you mean {nearest[0]}?" if nearest else f"choose from {', '.join(valid)}"
+
+
+def full_disk_remedy(error: OSError) -> str | None:
+    """None if the error has another cause."""
+    return "make room, or write elsewhere" if error.errno in (errno.ENOSPC, errno.EDQUOT) else None

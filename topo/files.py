@@ -1,6 +1,5 @@
 """Output files that appear whole or not at all, and belong to the person who asked for them."""
 
-import errno
 import os
 import secrets
 import stat
@@ -9,14 +8,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from mrclab.topo.errors import BadInput, MachineCannot, MrclabError
+from mrclab.topo.errors import BadInput, MachineCannot, MrclabError, full_disk_remedy
 from mrclab.topo.interrupts import uninterrupted
 
 
 def refusal(what: str, error: OSError, remedy: str) -> MrclabError:
     """A full disk is the machine's doing. Anything else, the user can mend with `remedy`."""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return MachineCannot(f"{what}: {error.strerror}; make room, or write elsewhere")
+    if make_room := full_disk_remedy(error):
+        return MachineCannot(f"{what}: {error.strerror}; {make_room}")
     return BadInput(f"{what}: {error.strerror}; {remedy}")
 
 
@@ -77,7 +76,10 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_together(files: Mapping[Path, bytes]) -> None:
-    """Write every file, and the folders that they need; or, if one fails, none."""
+    """Write every file, and the folders that they need; or, if one fails, none.
+
+    They take their places last to first.
+    """
     with uninterrupted(), ExitStack() as stack:
         for path, content in files.items():
             stack.enter_context(needed_folder(path.parent))
