@@ -65,7 +65,7 @@ def compile_program(folder: Path = BUILT_IN) -> str:
         )
         if run.returncode:
             raise BadInput(f"p4c could not compile {folder}:\n{run.stderr.rstrip()}")
-        names = _JSON, _P4INFO, _HASH
+        names = _HASH, _JSON, _P4INFO  # the hash vouches for the others, so it must land last
         write_together({folder / "compiled" / name: (output / name).read_bytes() for name in names})
     # p4c would have us call the file .txtpb, which older releases of it refuse.
     return "\n".join(line for line in run.stderr.splitlines() if ".txtpb" not in line).strip()
