@@ -4,12 +4,12 @@ import json
 import signal
 
 import pytest
-from live.conftest import home  # noqa: F401
 
 from mrclab.drills import load_drill, run_drill
 from mrclab.lab import Lab
 from support.cli import background, eventually, mrclab, processes_of, report
 from support.drills import drill_file, small_drill
+from support.homes import home  # noqa: F401
 
 pytestmark = pytest.mark.live
 
