@@ -8,7 +8,7 @@ from bench.common import MIB, memory, processes, ring
 from mrclab.lab import Job, JobSpec, Lab
 from mrclab.lab.live.folder import LabFolder
 
-MOST_FAULTS_AT_ONCE = 3
+MAX_FAULTS_AT_ONCE = 3
 ALLOWED_GROWTH = 1.25
 
 
@@ -39,7 +39,7 @@ def run_for(lab: Lab, jobs: list[Job], rng: Random, seconds: float) -> int:
     end, faults = lab.now + seconds, 0
     while lab.now < end:
         delivered = [job.status().delivered for job in jobs]
-        for _ in range(rng.randint(1, MOST_FAULTS_AT_ONCE)):
+        for _ in range(rng.randint(1, MAX_FAULTS_AT_ONCE)):
             inject(lab, rng)
             faults += 1
             lab.sleep(rng.uniform(0.2, 2))

@@ -10,7 +10,7 @@ import typer
 
 from mrclab.cli import common
 from mrclab.cli.common import LabOption
-from mrclab.topo.errors import BadInput
+from mrclab.common.errors import BadInput
 
 
 def capture(
@@ -31,7 +31,7 @@ def capture(
     if (output is None) != wireshark:
         raise BadInput("give either -w FILE or --wireshark")
     if output == "-" and sys.stdout.isatty():
-        raise BadInput("-w - writes binary data; pipe it, like: | wireshark -k -i -")
+        raise BadInput("-w - writes binary data", "pipe it, like: | wireshark -k -i -")
     with common.attach(lab) as running, ExitStack() as stack:
         for place in places or ():
             running.fabric.links_of(place)

@@ -127,13 +127,13 @@ def attach(name: str | None) -> "Lab":
 
 
 def overrides(assignments: list[str] | None) -> dict[str, Any]:
-    from mrclab.topo.document import parse_overrides
+    from mrclab.common.document import parse_overrides
 
     return parse_overrides(assignments or [])
 
 
 def describe(fabric: "Fabric") -> str:
-    from mrclab.topo.units import format_rate
+    from mrclab.common.units import format_rate
 
     rates = dict.fromkeys(format_rate(fabric.tier_rate(tier)) for tier in ("host", "leaf"))
     return (

@@ -17,9 +17,9 @@ _NEXT_STEPS = {
 
 def demo(switch: SwitchOption = "auto") -> None:
     """See it all in half a minute: a write, a link flap, a spine reboot and an incast."""
+    from mrclab.common.units import format_duration, format_rate, format_size
     from mrclab.lab import Failed, Lab
     from mrclab.lab.demo import SCENES, play
-    from mrclab.topo.units import format_duration, format_rate, format_size
 
     def announce(step: int, text: str) -> None:
         common.say(common.styled(f"[{step}/{len(SCENES) + 1}]", "bold"), text)
@@ -52,7 +52,7 @@ def demo(switch: SwitchOption = "auto") -> None:
         ),
     )  # fmt: skip
     if errors := [outcome.status.error for outcome in outcomes if not outcome.status.verified]:
-        raise Failed(f"the demo's data did not arrive whole: {errors[0]}; see `mrclab doctor`")
+        raise Failed(f"the demo's data did not arrive whole: {errors[0]}", "see `mrclab doctor`")
     total = format_size(sum(outcome.status.delivered for outcome in outcomes))
     common.say()
     common.say(common.styled(f"All {total} arrived intact.", common.GOOD), "The lab is down again.")

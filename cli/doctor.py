@@ -4,7 +4,7 @@ import typer
 
 from mrclab.cli import common
 from mrclab.cli.common import JsonOption
-from mrclab.topo.errors import MachineCannot
+from mrclab.common.errors import MachineCannot
 
 
 def doctor(as_json: JsonOption = False) -> None:

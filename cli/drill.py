@@ -8,7 +8,7 @@ import typer
 
 from mrclab.cli import common
 from mrclab.cli.common import JsonOption, SetOption, SwitchOption, printable
-from mrclab.topo.errors import BadInput
+from mrclab.common.errors import BadInput
 
 if TYPE_CHECKING:
     from mrclab.drills import Result
@@ -59,10 +59,10 @@ def drill(
     if list_drills:
         return _list(as_json)
     if source is None:
-        raise BadInput("name a drill or a file; `mrclab drill --list` shows the built-in ones")
+        raise BadInput("name a drill or a file", "`mrclab drill --list` shows the built-in ones")
     lab = lab or context.find_root().params.get("lab")
     if [sim, switch != "auto", lab is not None].count(True) > 1:
-        raise BadInput("--sim, --switch and --lab each say where to run; give only one of them")
+        raise BadInput("--sim, --switch and --lab each say where to run", "give only one of them")
     changes = drill_overrides(fabric, assignments)
     with nullcontext() if lab is None else common.attach(lab) as running:
         plan = load_drill(source, changes, sim=sim, switch=switch, seed=seed, lab=running)

@@ -57,8 +57,8 @@ def loss(
     lab: LabOption = None,
 ) -> None:
     """Have a link lose frames at random."""
-    from mrclab.topo.errors import BadInput
-    from mrclab.topo.units import format_share, parse_share
+    from mrclab.common.errors import BadInput
+    from mrclab.common.units import format_share, parse_share
 
     if share is None and "-" not in one:
         raise BadInput(f"say how much is lost, like: mrclab link loss {one} {other} 20%")

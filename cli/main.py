@@ -35,7 +35,7 @@ from mrclab.cli import (
 )
 from mrclab.cli.common import LabOption, example
 from mrclab.cli.signals import Interrupter
-from mrclab.topo.errors import MachineCannot, MrclabError, full_disk_remedy
+from mrclab.common.errors import MachineCannot, MrclabError, full_disk_remedy
 
 Command = Callable[..., None] | typer.Typer
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mrclab.cli.common import JsonOption, count, print_json, print_table, say
-from mrclab.topo.errors import BadInput
+from mrclab.common.errors import BadInput
 
 if TYPE_CHECKING:
-    from mrclab.topo.plan import Design, Plan
+    from mrclab.topo.planner import Design, Plan
 
 
 def plan(
@@ -33,15 +33,15 @@ def plan(
     as_json: JsonOption = False,
 ) -> None:
     """Size a fabric from its switches or its hosts, beside a single plane of the same chips."""
+    from mrclab.common.units import parse_rate
     from mrclab.topo.drawing import fabric_svg
-    from mrclab.topo.plan import plan_fabric
-    from mrclab.topo.units import parse_rate
+    from mrclab.topo.planner import plan_fabric
 
     if radix is None and hosts is None:
         raise BadInput("say what to plan from: --radix 512, --hosts 1000, or both")
     result = plan_fabric(radix, planes, None if speed is None else parse_rate(speed), hosts)
     if output and svg and output.resolve() == svg.resolve():
-        raise BadInput(f"{svg} is named for both the fabric and its picture; name two files")
+        raise BadInput(f"{svg} is named for both the fabric and its picture", "name two files")
     files = {output: result.fabric_file()} if output else {}
     files |= {svg: fabric_svg(result.fabric)} if svg else {}
     _write(files, force)
@@ -57,16 +57,16 @@ def plan(
 
 
 def _write(files: dict[Path, str], force: bool) -> None:
-    from mrclab.topo.files import write_together
+    from mrclab.common.files import write_together
 
     for path in files:
         if path.is_file() and not force:
-            raise BadInput(f"{path} exists; name another file, or replace it with --force")
+            raise BadInput(f"{path} exists", "name another file, or replace it with --force")
     write_together({path: text.encode() for path, text in files.items()})
 
 
 def _show(result: "Plan") -> None:
-    from mrclab.topo.units import format_rate, format_share
+    from mrclab.common.units import format_rate, format_share
 
     fabric, design = result.fabric, result.design
     say(

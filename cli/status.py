@@ -28,7 +28,7 @@ def status(
         if events:
             _print_events(running, follow, as_json)
         elif as_json:
-            from mrclab.topo.units import exact_rate
+            from mrclab.common.units import exact_rate
 
             shape = ("planes", "leaves", "spines", "hosts_per_leaf", "mtu")
             fabric = {key: getattr(running.fabric, key) for key in shape}
@@ -41,7 +41,7 @@ def status(
 
 
 def _print_summary(lab: "Lab") -> None:
-    from mrclab.topo.units import format_duration
+    from mrclab.common.units import format_duration
 
     state = lab.status()
     common.say(

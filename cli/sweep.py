@@ -8,7 +8,7 @@ import typer
 from mrclab.cli import common
 from mrclab.cli.common import JsonOption, SetOption, SwitchOption, printable
 from mrclab.cli.drill import VERDICT_STYLES, FabricOption, SimOption, drill_overrides
-from mrclab.topo.errors import BadInput
+from mrclab.common.errors import BadInput
 
 if TYPE_CHECKING:
     from mrclab.drills.sweep_report import Sweep
@@ -55,7 +55,7 @@ def sweep(
     from mrclab.drills.sweep import parse_variations, plan_sweep, run_sweep
 
     if sim and switch != "auto":
-        raise BadInput("--sim and --switch each say where to run; give only one of them")
+        raise BadInput("--sim and --switch each say where to run", "give only one of them")
     with common.progress("checking every combination") as show:
         variations, changes = parse_variations(vary or []), drill_overrides(fabric, assignments)
         points = plan_sweep(source, variations, range(seeds), changes, sim=sim, switch=switch)

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from mrclab.cli import common
 from mrclab.cli.status import event_line
+from mrclab.common.units import format_rate
 from mrclab.lab import Event, HostStats, Lab
-from mrclab.topo.units import format_rate
 
 _BARS = "▁▂▃▄▅▆▇█"
 _CELLS = {"good": "●", "skip": "◐", "assumed_bad": "✕", "denied": "-"}

@@ -7,7 +7,7 @@ import typer
 
 from mrclab.cli import common
 from mrclab.cli.common import JsonOption, LabOption, example, printable
-from mrclab.topo.errors import Failed, MrclabError
+from mrclab.common.errors import Failed, MrclabError
 
 if TYPE_CHECKING:
     from mrclab.lab import Job, JobStatus, Lab
@@ -117,7 +117,7 @@ def _show(jobs: list[dict[str, Any]], as_json: bool) -> None:
 
 
 def _row(job: dict[str, Any]) -> list[object]:
-    from mrclab.topo.units import format_duration, format_rate, format_size
+    from mrclab.common.units import format_duration, format_rate, format_size
 
     verdict = ("verified", common.GOOD) if job["verified"] else ("failed", common.BAD)
     row: list[object] = [printable(job["name"]), common.styled(*verdict)]

@@ -53,8 +53,8 @@ def down(lab: LabOption = None) -> None:
 
 def list_labs(as_json: JsonOption = False) -> None:
     """List your labs that are up."""
+    from mrclab.common.errors import MrclabError
     from mrclab.lab.live.folder import running_labs
-    from mrclab.topo.errors import MrclabError
 
     labs = []
     for folder in running_labs():

@@ -8,7 +8,7 @@ import typer
 
 from mrclab.cli import common
 from mrclab.cli.common import JsonOption, LabOption
-from mrclab.topo.errors import BadInput
+from mrclab.common.errors import BadInput
 
 if TYPE_CHECKING:
     from mrclab.lab import JobStatus
@@ -32,7 +32,7 @@ def write(
     as_json: JsonOption = False,
 ) -> None:
     """RDMA-write from one host to another, and verify what arrives."""
-    from mrclab.topo.units import format_duration, format_rate, format_size
+    from mrclab.common.units import format_duration, format_rate, format_size
 
     if [size, duration, file].count(None) != 2 or (file is None) != (to is None):
         raise BadInput("give one of --size 16MiB, --duration 5s, or --file IN with --to OUT")

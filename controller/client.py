@@ -11,11 +11,11 @@ from google.rpc import status_pb2
 from p4.v1 import p4runtime_pb2, p4runtime_pb2_grpc
 from p4runtime_sh.context import P4Type
 
+from mrclab.common.errors import BadInput, Failed
 from mrclab.controller.entries import Entry
 from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.controller.schema import read_schema
 from mrclab.p4.program import CompiledProgram
-from mrclab.topo.errors import BadInput, Failed
 
 TIMEOUT = 60.0
 _CHANNEL_OPTIONS = [
@@ -58,7 +58,9 @@ class SwitchClient:
         found = [counted.entry for counted in self.read_entries(with_counters=False)]
         for wanted in map(self._schema.decode, messages):
             if wanted not in found:
-                raise Failed(f"{self._name} did not keep {wanted}; see `mrclab logs {self._name}`")
+                raise Failed(
+                    f"{self._name} did not keep {wanted}", f"see `mrclab logs {self._name}`"
+                )
 
     @contextmanager
     def _as_primary(self) -> Iterator[Any]:
@@ -74,7 +76,7 @@ class SwitchClient:
         )
         try:
             if next(stream).arbitration.status.code:
-                raise Failed(f"another P4Runtime client is primary on {self._name}; close it")
+                raise Failed(f"another P4Runtime client is primary on {self._name}", "close it")
             yield request.arbitration.election_id
         finally:
             requests.put(None)
@@ -91,7 +93,8 @@ class SwitchClient:
                 if outcome.canonical_code:
                     raise BadInput(
                         f"{self._name} refused the entry {dict(entry.match)} of table "
-                        f"{entry.table}: {outcome.message}; correct the entry"
+                        f"{entry.table}: {outcome.message}",
+                        "correct the entry",
                     ) from None
             raise
 
@@ -135,8 +138,8 @@ class SwitchClient:
             yield
         except grpc.RpcError as error:
             raise Failed(
-                f"could not {action} {self._name}: {error.details() or error.code().name}; "
-                f"see `mrclab logs {self._name}`"
+                f"could not {action} {self._name}: {error.details() or error.code().name}",
+                f"see `mrclab logs {self._name}`",
             ) from None
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from mrclab.topo import names, plugins
-from mrclab.topo.errors import BadInput
+from mrclab.common import plugins
+from mrclab.common.errors import BadInput
+from mrclab.topo import names
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.frames import HIGH_PRIORITY, TRIM_SIZE, Dscp
 from mrclab.topo.names import Node

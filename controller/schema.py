@@ -8,8 +8,8 @@ from p4.config.v1 import p4info_pb2
 from p4.v1 import p4runtime_pb2
 from p4runtime_sh.context import Context, P4Type
 
+from mrclab.common.errors import BadInput, suggest
 from mrclab.controller.entries import PORT_COUNTERS, Entry, Match
-from mrclab.topo.errors import BadInput, suggest
 
 _KINDS = p4info_pb2.MatchField
 _PAIRS = {  # the message field of a match kind, and the names of its two values
@@ -25,7 +25,7 @@ def read_schema(p4info_text: str) -> "Schema":
     try:
         return Schema(text_format.Parse(p4info_text, p4info_pb2.P4Info(), allow_unknown_field=True))
     except text_format.ParseError as error:
-        raise BadInput(f"the program's P4Info is damaged ({error}); compile it again") from None
+        raise BadInput(f"the program's P4Info is damaged ({error})", "compile it again") from None
 
 
 class Schema:
@@ -41,7 +41,7 @@ class Schema:
         if found is None:
             known = [item.preamble.alias for item in getattr(self.p4info, kind.p4info_name)]
             hint = suggest(name, known) if known else "add it"
-            raise BadInput(f"the P4 program has no {kind.pretty_name} named {name}; {hint}")
+            raise BadInput(f"the P4 program has no {kind.pretty_name} named {name}", hint)
         return found
 
     def name(self, object_id: int) -> str:
@@ -65,7 +65,7 @@ class Schema:
 
         action = self.find(P4Type.action, entry.action)
         if all(allowed.id != action.preamble.id for allowed in table.action_refs):
-            raise BadInput(f"table {entry.table} lacks the action {entry.action}; list it there")
+            raise BadInput(f"table {entry.table} lacks the action {entry.action}", "list it there")
         params = {param.name: param for param in action.params}
         _check_names(f"action {entry.action}", "parameter", entry.params, params, list(params))
         message.action.action.action_id = action.preamble.id
@@ -89,15 +89,15 @@ def _check_names(owner: str, kind: str, given: Any, known: Any, needed: list[str
     for name in given:
         if name not in known:
             hint = suggest(name, known) if known else "add it"
-            raise BadInput(f"the P4 program's {owner} has no {kind} named {name}; {hint}")
+            raise BadInput(f"the P4 program's {owner} has no {kind} named {name}", hint)
     for name in needed:
         if name not in given:
-            raise BadInput(f"the P4 program's {owner} needs the {kind} {name}; give it a value")
+            raise BadInput(f"the P4 program's {owner} needs the {kind} {name}", "give it a value")
 
 
 def _to_bytes(value: Any, field: Any) -> bytes:
     if not isinstance(value, int) or not 0 <= value < 1 << field.bitwidth:
-        raise BadInput(f"{value!r} does not fit {field.name}, of {field.bitwidth} bits; widen it")
+        raise BadInput(f"{value!r} does not fit {field.name}, of {field.bitwidth} bits", "widen it")
     return value.to_bytes(max(1, (value.bit_length() + 7) // 8), "big")
 
 

@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Mapping
 from random import Random
 
+from mrclab.common.document import Document
+from mrclab.common.errors import suggest
 from mrclab.drills.format import Traffic
 from mrclab.drills.traffic import plan_traffic
 from mrclab.lab import BadInput, Job, Lab
-from mrclab.topo.document import Document
-from mrclab.topo.errors import suggest
 
 
 def start_traffic(lab: Lab, keys: Mapping[str, object], seed: int = 0) -> Job:
@@ -16,7 +16,7 @@ def start_traffic(lab: Lab, keys: Mapping[str, object], seed: int = 0) -> Job:
     document = Document.of({k: value for k, value in keys.items() if value is not None}, "traffic")
     traffic = document.validate(Traffic)
     if traffic.pattern == "command":
-        raise BadInput("a command is traffic only in a drill; use `mrclab exec HOST -- COMMAND`")
+        raise BadInput("a command is traffic only in a drill", "use `mrclab exec HOST -- COMMAND`")
     with document.locating():
         spec = plan_traffic(traffic, lab.fabric, Random(seed)).job
     assert spec
@@ -33,5 +33,5 @@ def find_traffic(lab: Lab, name: str | None = None) -> list[Job]:
         return list(jobs.values())
     if name.lower() not in jobs:
         remedy = suggest(name, jobs) if jobs else "`mrclab traffic start` starts some"
-        raise BadInput(f"no traffic is called {name!r}; {remedy}")
+        raise BadInput(f"no traffic is called {name!r}", remedy)
     return [jobs[name.lower()]]

@@ -14,13 +14,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from mrclab.common.units import format_duration
 from mrclab.drills.result import RunResult, format_value
 from mrclab.topo.drawing import FAULT_COLOUR, PLANE_COLOURS
-from mrclab.topo.units import format_duration
 
 COLOURS = ("#2563eb", "#d97706", "#0d9488", "#9333ea", "#64748b", "#4d7c0f", "#db2777", "#0891b2")
 _WIDTH = 10.4
-MOST_PATHS = 24
+MAX_PATHS = 24
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "text.parse_math": False,  # a $ in a user's name is a dollar
@@ -157,8 +157,8 @@ def _shown_paths(run: RunResult) -> list[str]:
     """Of too many to tell apart: those with a fault, and an even choice of the others."""
     names = list(run.series.paths)
     faulty = {node for fault in run.faults for node in fault.target.split("-")}
-    others = names[:: math.ceil(len(names) / MOST_PATHS) or 1]
-    shown = list(dict.fromkeys([*filter(faulty.__contains__, names), *others]))[:MOST_PATHS]
+    others = names[:: math.ceil(len(names) / MAX_PATHS) or 1]
+    shown = list(dict.fromkeys([*filter(faulty.__contains__, names), *others]))[:MAX_PATHS]
     return [name for name in names if name in shown]
 
 

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Mapping
 
+from mrclab.common.units import format_size
 from mrclab.drills import timeline
 from mrclab.drills.format import Check
 from mrclab.drills.measures import MEASURES, Scope, Unmeasurable, ceiling
 from mrclab.drills.plan import Criterion, Window
 from mrclab.drills.recording import Recording
 from mrclab.drills.result import CheckResult, format_value
-from mrclab.topo.units import format_size
 
 _PHASE_WORDS = {
     "whole": "",

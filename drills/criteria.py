@@ -4,13 +4,13 @@ import dataclasses
 import re
 from collections.abc import Iterable, Sequence
 
+from mrclab.common import units
+from mrclab.common.errors import BadInput, BadValue, suggest
 from mrclab.drills import timeline
 from mrclab.drills.format import Check
 from mrclab.drills.measures import MEASURES, Measure
 from mrclab.drills.plan import Criterion, Scenario
-from mrclab.lab.lab import MOST_PROBING_HOSTS
-from mrclab.topo import units
-from mrclab.topo.errors import BadInput, BadValue, suggest
+from mrclab.lab.lab import MAX_PROBING_HOSTS
 
 REFERENCES = ("line-rate", "before")
 _FACT_KEYS = {
@@ -33,7 +33,7 @@ def resolve(checks: Sequence[Check], scenarios: Sequence[Scenario]) -> tuple[Cri
         try:
             criteria += [_criterion(check, each, scenarios) for each in _judged(check, scenarios)]
         except BadValue as error:
-            raise BadValue(("checks", position, *error.key), error.problem) from None
+            raise BadValue(("checks", position, *error.key), error.cause, error.remedy) from None
     return (*_implied(criteria, scenarios), *criteria)
 
 
@@ -58,7 +58,7 @@ def _spelling(key: str, given: str, choices: list[str]) -> str:
     for choice in choices:
         if choice.lower() == given.lower():
             return choice
-    raise BadValue((key,), f"{given!r} cannot be used here; {suggest(given, choices)}")
+    raise BadValue((key,), f"{given!r} cannot be used here", suggest(given, choices))
 
 
 def _jobs_for(kind: str, scenario: Scenario) -> list[str]:
@@ -77,7 +77,9 @@ def _criterion(check: Check, scenario: Scenario, scenarios: Sequence[Scenario]) 
     jobs = _jobs_for(check.check, scenario)
     needs_job = measure.needs_job if measure else "job" in _FACT_KEYS[check.check]
     if not jobs and (needs_job or check.job or (check.of or "").lower() == "line-rate"):
-        raise BadValue(("check",), f"there is no traffic that {check.check} could judge; add some")
+        raise BadValue(
+            ("check",), f"there is no traffic that {check.check} could judge", "add some"
+        )
     if check.job is not None:
         check = dataclasses.replace(check, job=_spelling("job", check.job, jobs))
     if check.check == "health":
@@ -90,14 +92,16 @@ def _criterion(check: Check, scenario: Scenario, scenarios: Sequence[Scenario]) 
         choices = [other.name for other in scenarios if other is not scenario]
         choices += ["before"] * measure.has_phases + ["line-rate"] * (measure.unit == "rate")
         if not choices:
-            raise BadValue(("of",), f"there is no other run to compare {check.check} with; add one")
+            raise BadValue(
+                ("of",), f"there is no other run to compare {check.check} with", "add one"
+            )
         reference = _spelling("of", check.of, choices)
     _check_times(check, measure, reference, scenario)
     least, most = (_limit(check, key, measure, scenario) for key in ("min", "max"))
     if least is None and most is None:
-        raise BadValue((), f"{check.check} needs a limit; add `min` or `max`")
+        raise BadValue((), f"{check.check} needs a limit", "add `min` or `max`")
     if least is not None and most is not None and least > most:
-        raise BadValue(("min",), "is above max; lower it")
+        raise BadValue(("min",), "is above max", "lower it")
     return Criterion(check, scenario.name, reference, least, most)
 
 
@@ -107,14 +111,14 @@ def _refuse_idle_keys(check: Check, measure: Measure | None) -> None:
         used += ["job"] * measure.by_job + ["phase", "since", "until"] * measure.has_phases
     for field in dataclasses.fields(check):
         if field.name not in used and getattr(check, field.name) != field.default:
-            raise BadValue((field.name,), f"means nothing for {check.check}; remove it")
+            raise BadValue((field.name,), f"means nothing for {check.check}", "remove it")
 
 
 def _check_times(check: Check, measure: Measure, reference: str | None, scenario: Scenario) -> None:
     faults = timeline.faulty_spans(scenario.actions, scenario.fabric)
     phases = scenario.phases(faults, scenario.duration)
     if measure.needs_fault and not faults:
-        raise BadValue(("check",), f"{check.check} needs a fault in the timeline; add one")
+        raise BadValue(("check",), f"{check.check} needs a fault in the timeline", "add one")
     if check.phase not in phases:
         raise BadValue(("phase",), _NO_PHASE[check.phase])
     if reference == "before" and "before" not in phases:
@@ -124,19 +128,19 @@ def _check_times(check: Check, measure: Measure, reference: str | None, scenario
     end = scenario.sizing.seconds(check.until) if check.until else end
     if not start < end <= scenario.duration:
         key = "until" if check.until else "since"
-        raise BadValue((key,), "leaves no time to judge, or lies past the drill's end; move it")
+        raise BadValue((key,), "leaves no time to judge, or lies past the drill's end", "move it")
 
 
 def _check_health(check: Check, scenario: Scenario) -> None:
     fabric = scenario.fabric
-    if not fabric.probing.enabled or fabric.host_count > MOST_PROBING_HOSTS:
+    if not fabric.probing.enabled or fabric.host_count > MAX_PROBING_HOSTS:
         raise BadValue(
             ("check",),
-            f"health needs probing.enabled and at most {MOST_PROBING_HOSTS} hosts; "
+            f"health needs probing.enabled and at most {MAX_PROBING_HOSTS} hosts",
             "change the fabric, or remove the check",
         )
     if scenario.health_moment(check) > scenario.duration:
-        raise BadValue(("at",), "is after the drill's end; raise `duration`")
+        raise BadValue(("at",), "is after the drill's end", "raise `duration`")
     try:
         for name in check.names or ():
             timeline.place(fabric, name)
@@ -152,7 +156,7 @@ def _limit(check: Check, key: str, measure: Measure, scenario: Scenario) -> floa
     try:
         if check.of is not None:
             if not percentage:
-                raise BadInput(f"with `of`, {text!r} must be a percentage; write it like 90%")
+                raise BadInput(f"with `of`, {text!r} must be a percentage", "write it like 90%")
             return float(percentage[1]) / 100
         if measure.unit == "share":
             return units.parse_share(text)
@@ -163,7 +167,7 @@ def _limit(check: Check, key: str, measure: Measure, scenario: Scenario) -> floa
         if measure.unit == "time":
             return scenario.sizing.seconds(units.parse_span(text))
         if not re.fullmatch(r"\d{1,15}", text, re.ASCII):
-            raise BadInput(f"{text!r} is not a count; write a whole number")
+            raise BadInput(f"{text!r} is not a count", "write a whole number")
         return float(text)
     except BadInput as error:
         raise BadValue((key,), str(error)) from None

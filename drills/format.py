@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, WithJsonSchema
 
-from mrclab.topo.fields import (
+from mrclab.common.fields import (
     Name,
     Section,
     Share,
@@ -16,10 +16,10 @@ from mrclab.topo.fields import (
     one_of,
     setting,
 )
-from mrclab.topo.units import Span
+from mrclab.common.units import Span
 
 FORMAT_VERSION = 1
-MOST_ACTIONS = 10_000
+MAX_ACTIONS = 10_000
 """In a timeline, once its repeats, targets and repairs are written out."""
 
 STREAMS = ("pairs", "ring", "permutation", "incast")
@@ -83,7 +83,7 @@ class Entry(Section):
     pick: int | None = setting(
         None, "Each time, take only so many of the targets, drawn from the seed.", ge=1
     )
-    repeat: int = setting(1, "How many times.", ge=1, le=MOST_ACTIONS)
+    repeat: int = setting(1, "How many times.", ge=1, le=MAX_ACTIONS)
     every: Time | None = setting(None, "From one time to the next. Default: twice `lasts`.")
     jitter: Time = setting(Span(0), "Delay each time by up to this, drawn from the seed.")
 

@@ -7,20 +7,20 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from mrclab.common.document import Document, as_plain
+from mrclab.common.errors import BadInput, BadValue, suggest
 from mrclab.drills import criteria
 from mrclab.drills.format import Drill
 from mrclab.drills.plan import Plan, Scenario
 from mrclab.host_agent.context import algorithms
 from mrclab.lab import Lab, programs
 from mrclab.lab.live import machine
-from mrclab.lab.sim.network import MOST_HOSTS_IN_USE
-from mrclab.topo.document import Document, as_plain
-from mrclab.topo.errors import BadInput, BadValue, suggest
+from mrclab.lab.sim.network import MAX_HOSTS_IN_USE
 from mrclab.topo.fabric import DEFAULT_BMV2_RATE, DEFAULT_RATE, Fabric
 from mrclab.topo.load import PRESETS, fabric_document, read_fabric
 
 BUILT_IN = Path(__file__).parent / "builtin"
-MOST_RUNS = 16
+MAX_RUNS = 16
 
 DrillSource = Mapping[str, Any] | Path | str
 Overrides = Mapping[str, object]
@@ -57,7 +57,7 @@ def load_drill(
     if lab:
         _refuse_changing_the_lab(drill, bool(of_fabric) or "fabric" in of_drill, lab)
     elif drill.simulated_only and not sim and switch != "auto":
-        raise BadInput(f"{drill.name} can only be simulated; use --sim instead of --switch")
+        raise BadInput(f"{drill.name} can only be simulated", "use --sim instead of --switch")
     sim = sim or drill.simulated_only
     kind = lab.switch_kind if lab else "sim" if sim else machine.choose_switch(switch)
 
@@ -112,9 +112,7 @@ def _document(source: DrillSource) -> Document:
         is_word = isinstance(source, str) and not {".", os.sep} & set(source)
         path = known.get(str(source).lower(), Path(source)) if is_word else Path(source)
         if is_word and not os.path.isfile(path):
-            raise BadInput(
-                f"{source!r} is neither a file nor a drill; {suggest(str(source), known)}"
-            )
+            raise BadInput(f"{source!r} is neither a file nor a drill", suggest(str(source), known))
         document, name = Document.read(path), path.stem
         if path.parent == BUILT_IN:
             document.source, document.folder = f"drill {name}", Path.cwd()
@@ -136,7 +134,7 @@ def _sort_overrides(overrides: Overrides) -> tuple[dict[str, object], dict[str, 
             of_drill[key] = value
         else:
             raise BadInput(
-                f"--set {given}: unknown key; {suggest(first, _DRILL_KEYS + _FABRIC_KEYS)}"
+                f"--set {given}: unknown key", suggest(first, _DRILL_KEYS + _FABRIC_KEYS)
             )
     return of_drill, of_fabric
 
@@ -188,32 +186,32 @@ def _scenario(name: str, drill: Drill, fabric: Fabric, seed: int, kind: str) -> 
     for position, workload in enumerate(scenario.workloads):
         if workload.command and kind == "sim":
             key = ("traffic", position, "command")
-            raise BadValue(key, "a simulated host cannot run programs; run the drill live")
-    if kind == "sim" and len(scenario.hosts) > MOST_HOSTS_IN_USE:
-        limit = f"the limit of {MOST_HOSTS_IN_USE:,} simulated hosts"
-        raise BadValue(("traffic",), f"goes over {limit}; name fewer")
+            raise BadValue(key, "a simulated host cannot run programs", "run the drill live")
+    if kind == "sim" and len(scenario.hosts) > MAX_HOSTS_IN_USE:
+        limit = f"the limit of {MAX_HOSTS_IN_USE:,} simulated hosts"
+        raise BadValue(("traffic",), f"goes over {limit}", "name fewer")
     return scenario
 
 
 def _check_runs(drill: Drill) -> None:
-    if len(drill.runs) > MOST_RUNS:
-        raise BadValue(("runs",), f"is over the limit of {MOST_RUNS}; use `mrclab sweep` for more")
+    if len(drill.runs) > MAX_RUNS:
+        raise BadValue(("runs",), f"is over the limit of {MAX_RUNS}", "use `mrclab sweep` for more")
     taken = {"", *criteria.REFERENCES}
     for position, run in enumerate(drill.runs):
         if run.name.lower() in taken:
-            raise BadValue(("runs", position, "name"), f"{run.name!r} is taken; choose another")
+            raise BadValue(("runs", position, "name"), f"{run.name!r} is taken", "choose another")
         taken.add(run.name.lower())
         for key in run.set:
             if key.split(".")[0] in _SHARED_BY_RUNS:
-                raise BadValue(("runs", position, "set", key), "is shared by all runs; remove it")
+                raise BadValue(("runs", position, "set", key), "is shared by all runs", "remove it")
 
 
 def _refuse_changing_the_lab(drill: Drill, overridden: bool, lab: Lab) -> None:
     remedy = "leave out --lab, and the drill starts a lab of its own"
     if drill.simulated_only and lab.switch_kind != "sim":
-        raise BadInput(f"{drill.name} can only be simulated; {remedy}")
+        raise BadInput(f"{drill.name} can only be simulated", remedy)
     if overridden:
-        raise BadInput(f"the fabric of a running lab cannot be changed; {remedy}")
+        raise BadInput("the fabric of a running lab cannot be changed", remedy)
     for run in drill.runs:
         if any(key.split(".")[0] in ("fabric", *_FABRIC_KEYS) for key in run.set):
-            raise BadInput(f"the run {run.name!r} needs a fabric of its own; {remedy}")
+            raise BadInput(f"the run {run.name!r} needs a fabric of its own", remedy)

@@ -12,10 +12,10 @@ from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
 
+from mrclab.common.errors import BadInput, MachineCannot
+from mrclab.common.files import needed_folder, refusal, whole_file
+from mrclab.common.interrupts import uninterrupted
 from mrclab.drills.result import Result
-from mrclab.topo.errors import BadInput, MachineCannot
-from mrclab.topo.files import needed_folder, refusal, whole_file
-from mrclab.topo.interrupts import uninterrupted
 
 RESULTS, REPORT = "results.json", "report.html"
 _OURS = re.compile(
@@ -75,8 +75,8 @@ def _earlier_files(folder: Path, force: bool) -> list[Path]:
     found = sorted(path for path in folder.iterdir() if _OURS.fullmatch(path.name))
     if found and not force:
         raise BadInput(
-            f"{folder} holds an earlier result ({found[-1].name}); "
-            "choose another --out, or replace it with --force"
+            f"{folder} holds an earlier result ({found[-1].name})",
+            "choose another --out, or replace it with --force",
         )
     return found
 
@@ -87,7 +87,7 @@ def write_text(path: Path, text: str) -> None:
             stream.write(text.encode(errors="replace"))
     except OSError as error:
         raise MachineCannot(
-            f"cannot write {path.name}: {error.strerror}; make room, or choose another --out"
+            f"cannot write {path.name}: {error.strerror}", "make room, or choose another --out"
         ) from None
 
 

@@ -5,16 +5,16 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from mrclab.common.errors import BadValue
 from mrclab.drills import timeline
 from mrclab.drills.format import Check, Drill
 from mrclab.drills.timeline import Action
 from mrclab.drills.traffic import Workload, plan_traffic
-from mrclab.topo.errors import BadValue
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.sizing import Sizing
 
-MOST_FRAME_TIMES = 10_000_000
-MOST_FLOWS_IN_A_RUN = 65_536
+MAX_FRAME_TIMES = 10_000_000
+MAX_FLOWS_IN_A_RUN = 65_536
 
 Window = tuple[float, float]
 
@@ -35,11 +35,11 @@ class Scenario:
         """Raises `BadValue` with a key of the drill."""
         sizing = Sizing.of(fabric)
         duration = sizing.seconds(drill.duration)
-        if not sizing.frame_time <= duration <= MOST_FRAME_TIMES * sizing.frame_time:
+        if not sizing.frame_time <= duration <= MAX_FRAME_TIMES * sizing.frame_time:
             raise BadValue(
                 ("duration",),
-                f"is {duration / sizing.frame_time:,.0f} frames on this fabric; "
-                f"choose from 1 to {MOST_FRAME_TIMES:,} frames",
+                f"is {duration / sizing.frame_time:,.0f} frames on this fabric",
+                f"choose from 1 to {MAX_FRAME_TIMES:,} frames",
             )
         actions = timeline.expand(drill.timeline, fabric, duration, seed)
         workloads = _workloads(drill, fabric, duration, seed)
@@ -119,15 +119,15 @@ def _workloads(drill: Drill, fabric: Fabric, duration: float, seed: int) -> tupl
         try:
             workload = plan_traffic(traffic, fabric, Random(f"{seed}/traffic/{position}"))
             flows += len(workload.job.flows) if workload.job else 0
-            if flows > MOST_FLOWS_IN_A_RUN:
-                limit = f"the limit of {MOST_FLOWS_IN_A_RUN:,} flows in a run"
-                raise BadValue((), f"goes over {limit}; use fewer jobs or hosts")
+            if flows > MAX_FLOWS_IN_A_RUN:
+                limit = f"the limit of {MAX_FLOWS_IN_A_RUN:,} flows in a run"
+                raise BadValue((), f"goes over {limit}", "use fewer jobs or hosts")
             if workload.start >= duration:
-                raise BadValue(("start",), "is after the drill's end; raise `duration`")
+                raise BadValue(("start",), "is after the drill's end", "raise `duration`")
             if workloads.setdefault(workload.name.lower(), workload) is not workload:
                 raise BadValue(
-                    ("name",), f"{workload.name!r} is taken; give this a name of its own"
+                    ("name",), f"{workload.name!r} is taken", "give this a name of its own"
                 )
         except BadValue as error:
-            raise BadValue(("traffic", position, *error.key), error.problem) from None
+            raise BadValue(("traffic", position, *error.key), error.cause, error.remedy) from None
     return tuple(workloads.values())

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
+from mrclab.common.units import format_duration
 from mrclab.drills import tables
 from mrclab.drills.commands import RunningCommand
 from mrclab.drills.injector import Injector
@@ -15,11 +16,10 @@ from mrclab.drills.traffic import Workload
 from mrclab.lab import Job, Lab, MrclabError
 from mrclab.lab.overload import Strain
 from mrclab.topo.fabric import DEFAULT_BMV2_RATE
-from mrclab.topo.units import format_duration
 
 SAMPLES = 120
 SHORTEST_LIVE_SAMPLE = 0.05
-MOST_SLIP = 0.25
+MAX_SLIP = 0.25
 """The share of a live run by which its timeline may fall behind."""
 
 
@@ -171,7 +171,7 @@ class Player:
 
     def _with_slip(self, strain: Strain) -> Strain:
         """A run can be over before the agents have had time to show that they are late."""
-        if self._slip <= MOST_SLIP * self._scenario.duration:
+        if self._slip <= MAX_SLIP * self._scenario.duration:
             return strain
         cause = f"the timeline fell {format_duration(self._slip)} behind"
         rate = min(strain.rate_to_try, DEFAULT_BMV2_RATE)

@@ -6,15 +6,15 @@ from typing import Any
 
 import jinja2
 
+from mrclab.common import units
+from mrclab.common.document import Document
+from mrclab.common.errors import BadInput
 from mrclab.drills import charts, timeline
 from mrclab.drills.result import Result, RunResult
-from mrclab.topo import units
-from mrclab.topo.document import Document
 from mrclab.topo.drawing import fabric_svg
-from mrclab.topo.errors import BadInput
 from mrclab.topo.fabric import Fabric
 
-MOST_ROWS = 12
+MAX_ROWS = 12
 _WHERE = {"sim": "simulated", "bmv2": "live on BMv2", "embedded": "live on the embedded switch"}
 
 
@@ -42,7 +42,7 @@ def render_report(result: Result) -> str:
         result=result,
         fabric=_fabric(result.runs[0]),
         picture=_picture,
-        most_rows=MOST_ROWS,
+        most_rows=MAX_ROWS,
         settings=json.dumps(result.settings, indent=2, ensure_ascii=False),
     )
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from mrclab.topo.errors import BadInput
-from mrclab.topo.units import format_duration, format_rate
+from mrclab.common.errors import BadInput
+from mrclab.common.units import format_duration, format_rate
 
 FORMAT_VERSION = 1
 EXIT_STATUSES = {"passed": 0, "failed": 1, "overloaded": 3}
@@ -156,12 +156,12 @@ class Result:
         try:
             data = json.loads(path.read_bytes())
             if data["version"] > FORMAT_VERSION:
-                raise BadInput(f"{path} is from a newer mrclab; upgrade to read it")
+                raise BadInput(f"{path} is from a newer mrclab", "upgrade to read it")
             return TypeAdapter(cls).validate_python(data)
         except OSError as error:
-            raise BadInput(f"cannot read {path}: {error.strerror}; check the name") from None
+            raise BadInput(f"cannot read {path}: {error.strerror}", "check the name") from None
         except (ValueError, ValidationError, KeyError, TypeError):
-            raise BadInput(f"{path} is not a drill's results.json; name one that is") from None
+            raise BadInput(f"{path} is not a drill's results.json", "name one that is") from None
 
 
 def format_value(value: float, unit: str) -> str:

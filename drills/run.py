@@ -32,7 +32,7 @@ def run_drill(
     Pass the `lab` that the plan was loaded for, if any. It is left repaired.
     """
     if capture and out is None:
-        raise BadInput("a capture needs a folder to go to; give `out`")
+        raise BadInput("a capture needs a folder to go to", "give `out`")
     for scenario in plan.scenarios if plan.switch != "sim" and not lab else ():
         machine.check_fit(scenario.fabric, plan.switch)
     started = datetime.now(timezone.utc)

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
+from mrclab.common.document import json_schema
 from mrclab.drills.format import Drill
-from mrclab.topo.document import json_schema
 from mrclab.topo.fabric import Fabric
 
 PUBLISHED = Path(__file__).resolve().parent / "schemas"

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from itertools import pairwise
 from typing import TypeVar
 
+from mrclab.common.units import exact_rate, format_duration
 from mrclab.drills import checks, result
 from mrclab.drills.load import plain_fabric
 from mrclab.drills.measures import Scope, goodput
@@ -18,9 +19,8 @@ from mrclab.drills.recording import Recording, Sample, interpolate
 from mrclab.lab.overload import Strain
 from mrclab.p4.program import BUILT_IN, source_hash
 from mrclab.topo.fabric import Route
-from mrclab.topo.units import exact_rate, format_duration
 
-MOST_EVENTS = 2000
+MAX_EVENTS = 2000
 K = TypeVar("K")
 
 
@@ -99,7 +99,7 @@ def _run(recording: Recording, capture: str | None) -> result.RunResult:
         result.EventResult(
             max(0.0, event.time - recording.origin), event.node, event.kind, event.text
         )
-        for event in recording.events[:MOST_EVENTS]
+        for event in recording.events[:MAX_EVENTS]
     ]
     return result.RunResult(
         name=scenario.name,

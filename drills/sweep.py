@@ -10,16 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mrclab.common import yaml_tree
+from mrclab.common.errors import BadInput
 from mrclab.drills import output, sweep_report, workers
 from mrclab.drills.load import DrillSource, Overrides, load_drill, users_files
 from mrclab.drills.plan import Plan
 from mrclab.drills.result import Result
 from mrclab.drills.summary import versions
 from mrclab.drills.sweep_report import Sweep
-from mrclab.topo import yaml_tree
-from mrclab.topo.errors import BadInput
 
-MOST_POINTS = 5000
+MAX_POINTS = 5000
 POINTS = "points"
 
 
@@ -54,7 +54,7 @@ def parse_variations(flags: Sequence[str]) -> dict[str, list[Any]]:
         if not key or "" in values:
             raise BadInput(f"--vary {flag!r} needs the form KEY=A,B,C, like planes=2,4,8")
         if variations.setdefault(key, values) is not values:
-            raise BadInput(f"--vary {key} is given twice; list all its values in one")
+            raise BadInput(f"--vary {key} is given twice", "list all its values in one")
     return variations
 
 
@@ -69,8 +69,8 @@ def plan_sweep(
 ) -> list[Point]:
     """Every combination, each of them checked before any is run."""
     count = len(seeds) * math.prod(map(len, variations.values()))
-    if not 0 < count <= MOST_POINTS:
-        raise BadInput(f"a sweep has from 1 to {MOST_POINTS:,} runs, not {count:,}; vary less")
+    if not 0 < count <= MAX_POINTS:
+        raise BadInput(f"a sweep has from 1 to {MAX_POINTS:,} runs, not {count:,}", "vary less")
     shown = {key: {_shown(v): v for v in values} for key, values in variations.items()}
     points = []
     for combination in itertools.product(*shown.values()):

@@ -10,9 +10,9 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING
 
+from mrclab.common.errors import BadInput
 from mrclab.drills import output
 from mrclab.drills.result import EXIT_STATUSES, Result, format_value
-from mrclab.topo.errors import BadInput
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -139,7 +139,8 @@ def refuse_replacing_another(folder: Path, points: set[str]) -> None:
         covered = False
     if not covered:
         raise BadInput(
-            f"{folder} holds another sweep; choose another --out, or replace its table with --force"
+            f"{folder} holds another sweep",
+            "choose another --out, or replace its table with --force",
         )
 
 

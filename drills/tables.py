@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from mrclab.drills.plan import Scenario
 from mrclab.lab import Lab
 
-MOST_READ = 512
+MAX_READ = 512
 """In a fabric of more switches, only the leaves that carry traffic have their entries read."""
 
 
@@ -21,7 +21,7 @@ def read(lab: Lab, scenario: Scenario) -> dict[str, Snapshot]:
     leaves = set(scenario.leaves)
 
     def entries(name: str) -> frozenset[str]:
-        if lab.fabric.switch_count > MOST_READ and name not in leaves:
+        if lab.fabric.switch_count > MAX_READ and name not in leaves:
             return frozenset()
         return frozenset(repr(each.entry) for each in lab.switch(name).tables().entries)
 

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from random import Random
 
-from mrclab.drills.format import MOST_ACTIONS, Entry
+from mrclab.common.errors import BadInput, BadValue
+from mrclab.common.units import format_duration
+from mrclab.drills.format import MAX_ACTIONS, Entry
 from mrclab.topo import names
-from mrclab.topo.errors import BadInput, BadValue
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Link, Node
 from mrclab.topo.sizing import Sizing
-from mrclab.topo.units import format_duration
 
 FAULTS = ("link-down", "link-loss", "switch-stop", "switch-hang")
 REPAIRS = ("link-up", "switch-start", "repair")
@@ -25,7 +25,7 @@ _UNDOING = {
     "switch-hang": "switch-start",
     "deny": "allow",
 }
-_TOO_LONG = f"is over the limit of {MOST_ACTIONS:,} actions; use fewer repeats or targets"
+_TOO_LONG = f"is over the limit of {MAX_ACTIONS:,} actions; use fewer repeats or targets"
 _NODE_PATTERN = re.compile(r"h(\d+|\*)|p(\d+|\*)[ls](\d+|\*)", re.ASCII)
 
 
@@ -60,7 +60,7 @@ def _below(position: int) -> Iterator[None]:
     try:
         yield
     except BadValue as error:
-        raise BadValue(("timeline", position, *error.key), error.problem) from None
+        raise BadValue(("timeline", position, *error.key), error.cause, error.remedy) from None
 
 
 def _with_targets(entries: Sequence[Entry], fabric: Fabric) -> list[tuple[Entry, list[str]]]:
@@ -73,9 +73,9 @@ def _with_targets(entries: Sequence[Entry], fabric: Fabric) -> list[tuple[Entry,
             key = entry.do, entry.target
             targets = known[key] = known.get(key) or _targets(entry, fabric)
             if (entry.pick or 0) > len(targets):
-                raise BadValue(("pick",), f"there are only {len(targets)} targets; lower it")
+                raise BadValue(("pick",), f"there are only {len(targets)} targets", "lower it")
             count += entry.repeat * (entry.pick or len(targets)) * (1 if entry.lasts is None else 2)
-            if count > MOST_ACTIONS:
+            if count > MAX_ACTIONS:
                 raise BadValue((), _TOO_LONG)
         found.append((entry, targets))
     return found
@@ -103,9 +103,9 @@ def _refuse_idle_keys(entry: Entry) -> None:
         ("every", entry.every is not None, True, entry.repeat > 1 and entry.lasts is None),
     ):
         if given and not applies:
-            raise BadValue((key,), f"means nothing for {entry.do}; remove it")
+            raise BadValue((key,), f"means nothing for {entry.do}", "remove it")
         if needed and not given:
-            raise BadValue((key,), f"is needed for this {entry.do}; add it")
+            raise BadValue((key,), f"is needed for this {entry.do}", "add it")
 
 
 def _actions(
@@ -119,7 +119,8 @@ def _actions(
         raise BadValue(
             ("at",),
             f"it acts as late as {format_duration(last)}, but the drill ends at "
-            f"{format_duration(duration)}; raise `duration`",
+            f"{format_duration(duration)}",
+            "raise `duration`",
         )
     do = "switch-stop" if entry.do == "switch-reboot" else entry.do
     loss = 1.0 if entry.loss is None else entry.loss
@@ -142,13 +143,13 @@ def _targets(entry: Entry, fabric: Fabric) -> list[str]:
     try:
         for pattern in entry.target:
             if entry.do.startswith("link") and "-" not in pattern:
-                raise BadInput(f"{pattern!r} is not a link; name its two ends, like p0l0-p0s0")
+                raise BadInput(f"{pattern!r} is not a link", "name its two ends, like p0l0-p0s0")
             if entry.do.startswith("switch") and "-" in pattern:
-                raise BadInput(f"{pattern!r} is a link; name a switch, like p0s0")
-            matches = list(itertools.islice(_matches(pattern, fabric), MOST_ACTIONS + 1))
+                raise BadInput(f"{pattern!r} is a link", "name a switch, like p0s0")
+            matches = list(itertools.islice(_matches(pattern, fabric), MAX_ACTIONS + 1))
             if not matches:
-                raise BadInput(f"{pattern!r} matches nothing; write it like p*s0 or p0l0-p0s*")
-            if len(found) + len(matches) > MOST_ACTIONS:
+                raise BadInput(f"{pattern!r} matches nothing", "write it like p*s0 or p0l0-p0s*")
+            if len(found) + len(matches) > MAX_ACTIONS:
                 raise BadInput(_TOO_LONG)
             found |= {place(fabric, name): name for name in matches}
     except BadInput as error:
@@ -201,4 +202,4 @@ def _refuse_hanging_what_is_off(actions: list[Action]) -> None:
         elif action.do in REPAIRS:
             stopped = stopped - {action.target} if action.target else set()
         elif action.do == "switch-hang" and action.target in stopped:
-            raise BadValue(("timeline",), f"{action.target} is to hang while it is off; start it")
+            raise BadValue(("timeline",), f"{action.target} is to hang while it is off", "start it")

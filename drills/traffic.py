@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from itertools import permutations
 from random import Random
 
+from mrclab.common.errors import BadInput, BadValue
+from mrclab.common.units import Span
 from mrclab.drills.format import COLLECTIVES, Traffic
 from mrclab.host_agent.jobs import JobSpec
-from mrclab.topo.errors import BadInput, BadValue
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.sizing import Sizing
-from mrclab.topo.units import Span
 
-MOST_FLOWS = 4096
+MAX_FLOWS = 4096
 LARGEST_STEP = 2**28
 _USUAL_COMPUTE = Span(20, "frames")
 _USUAL_STEP_FRAMES = 24
@@ -51,12 +51,14 @@ def plan_traffic(traffic: Traffic, fabric: Fabric, rng: Random) -> Workload:
     flows = _flows(traffic, hosts, rng)
     for source, destination in flows if fabric.missing_links else ():
         if not fabric.routes(source, destination):
-            raise BadValue(("hosts",), f"h{source} has no path to h{destination}; choose others")
+            raise BadValue(("hosts",), f"h{source} has no path to h{destination}", "choose others")
     if traffic.pattern not in COLLECTIVES:
         return Workload(name, hosts, start, end, JobSpec("stream", flows, traffic.size, lasts))
     size = _USUAL_STEP_FRAMES * fabric.planes * fabric.mtu if traffic.size is None else traffic.size
     if not 0 < size <= LARGEST_STEP:
-        raise BadValue(("size",), "a step carries from 1 byte to 256MiB; choose a size in between")
+        raise BadValue(
+            ("size",), "a step carries from 1 byte to 256MiB", "choose a size in between"
+        )
     usual_compute = _USUAL_COMPUTE if traffic.pattern == "training" else Span(0)
     job = JobSpec(
         "all-to-all" if traffic.pattern == "all-to-all" else "all-reduce",
@@ -83,11 +85,11 @@ def _refuse_idle_keys(traffic: Traffic) -> None:
         ("command", is_command),
     ):
         if not applies and getattr(traffic, key) not in (None, ()):
-            raise BadValue((key,), f"means nothing for the pattern {traffic.pattern}; remove it")
+            raise BadValue((key,), f"means nothing for the pattern {traffic.pattern}", "remove it")
     if is_command and not traffic.command:
-        raise BadValue(("command",), "is needed; add one, like `command: ping -c 5 h5`")
+        raise BadValue(("command",), "is needed", "add one, like `command: ping -c 5 h5`")
     if any("\0" in word for word in traffic.command):
-        raise BadValue(("command",), "has a NUL character; remove it")
+        raise BadValue(("command",), "has a NUL character", "remove it")
 
 
 def _host(name: str, fabric: Fabric) -> int:
@@ -95,7 +97,7 @@ def _host(name: str, fabric: Fabric) -> int:
     if not (leaf := re.fullmatch(r"leaf(\d{1,4})", name, re.ASCII)):
         return fabric.host(name).number
     if int(leaf[1]) >= fabric.leaves:
-        raise BadInput(f"there is no {name}; they go from leaf0 to leaf{fabric.leaves - 1}")
+        raise BadInput(f"there is no {name}", f"they go from leaf0 to leaf{fabric.leaves - 1}")
     return fabric.hosts_of(int(leaf[1]))[0]
 
 
@@ -105,12 +107,12 @@ def _hosts(traffic: Traffic, fabric: Fabric) -> tuple[int, ...]:
     except BadInput as error:
         raise BadValue(("hosts",), str(error)) from None
     if traffic.pattern != "pairs" and len(set(hosts)) < len(hosts):
-        raise BadValue(("hosts",), "names a host twice; name each once")
+        raise BadValue(("hosts",), "names a host twice", "name each once")
     hosts = hosts or tuple(range(fabric.host_count))
     if len(hosts) < 2 and traffic.pattern != "command":
-        raise BadValue(("hosts",), f"{traffic.pattern} needs at least two hosts; name more")
-    if len(hosts) * (len(hosts) - 1 if traffic.pattern == "all-to-all" else 1) > MOST_FLOWS:
-        raise BadValue(("hosts",), f"is over the limit of {MOST_FLOWS} flows; name fewer hosts")
+        raise BadValue(("hosts",), f"{traffic.pattern} needs at least two hosts", "name more")
+    if len(hosts) * (len(hosts) - 1 if traffic.pattern == "all-to-all" else 1) > MAX_FLOWS:
+        raise BadValue(("hosts",), f"is over the limit of {MAX_FLOWS} flows", "name fewer hosts")
     return hosts
 
 
@@ -135,7 +137,7 @@ def _half_to_half(hosts: tuple[int, ...]) -> Flows:
 
 def _pairs(hosts: tuple[int, ...]) -> Flows:
     if len(hosts) % 2:
-        raise BadValue(("hosts",), "pairs takes hosts in twos, sender then receiver; add one")
+        raise BadValue(("hosts",), "pairs takes hosts in twos, sender then receiver", "add one")
     flows = tuple(zip(hosts[::2], hosts[1::2], strict=True))
     if len(set(flows)) < len(flows) or any(sender == receiver for sender, receiver in flows):
         raise BadValue(("hosts",), "each pair must be two different hosts, and be given once")

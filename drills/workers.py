@@ -9,11 +9,11 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 
+from mrclab.common.errors import BadInput, MachineCannot, MrclabError
 from mrclab.drills.plan import Plan
 from mrclab.drills.result import Result
 from mrclab.drills.run import run_drill
 from mrclab.lab.live.namespaces import die_with_parent
-from mrclab.topo.errors import BadInput, MachineCannot, MrclabError
 
 CONNECT_TIMEOUT = 10
 
@@ -25,9 +25,9 @@ def choose(
     switch: str, processes: int | None, scheduler: str | None
 ) -> Callable[[Mapping[str, Plan]], Finished]:
     if switch != "sim" and (scheduler or (processes or 1) > 1):
-        raise BadInput("live runs go one at a time, or they would measure each other; add --sim")
+        raise BadInput("live runs go one at a time, or they would measure each other", "add --sim")
     if scheduler and processes:
-        raise BadInput("a Dask cluster has workers of its own; leave out --processes")
+        raise BadInput("a Dask cluster has workers of its own", "leave out --processes")
     if scheduler:
         return partial(_on_dask, scheduler)
     processes = processes or len(os.sched_getaffinity(0))
@@ -54,7 +54,7 @@ def _on_processes(count: int, plans: Mapping[str, Plan]) -> Finished:
                 yield keys.pop(future), future.result()
         except BrokenProcessPool:
             raise MachineCannot(
-                "a worker died, perhaps for lack of memory; run it again with fewer --processes"
+                "a worker died, perhaps for lack of memory", "run it again with fewer --processes"
             ) from None
         finally:
             for worker in set(multiprocessing.active_children()) - others:
@@ -65,19 +65,22 @@ def _on_dask(address: str, plans: Mapping[str, Plan]) -> Finished:
     try:
         distributed = importlib.import_module("distributed")
     except ImportError:
-        raise MachineCannot("--scheduler needs Dask; run `pip install 'mrclab[dask]'`") from None
+        raise MachineCannot("--scheduler needs Dask", "run `pip install 'mrclab[dask]'`") from None
     try:
         distributed.comm.resolve_address(address)  # a client with a senseless one is slow to die
         client = distributed.Client(address, timeout=CONNECT_TIMEOUT, set_as_default=False)
     except (OSError, ValueError):
         raise BadInput(
-            f"no Dask scheduler answers at {address}; check it, or start one with `dask scheduler`"
+            f"no Dask scheduler answers at {address}",
+            "check it, or start one with `dask scheduler`",
         ) from None
     with client:
         try:
             client.wait_for_workers(1, timeout=CONNECT_TIMEOUT)
         except TimeoutError:
-            raise MachineCannot(f"the cluster has no worker; run `dask worker {address}`") from None
+            raise MachineCannot(
+                "the cluster has no worker", f"run `dask worker {address}`"
+            ) from None
         try:
             keys = {client.submit(run_drill, plan, pure=False): key for key, plan in plans.items()}
             for future in distributed.as_completed(list(keys), loop=client.loop):
@@ -87,6 +90,6 @@ def _on_dask(address: str, plans: Mapping[str, Plan]) -> Finished:
         except Exception as error:
             cause = " ".join(f"{type(error).__name__}: {error}".split())
             raise MachineCannot(
-                f"the cluster failed ({cause:.200}); "
-                "check that its scheduler and workers have this mrclab, and run it again"
+                f"the cluster failed ({cause:.200})",
+                "check that its scheduler and workers have this mrclab, and run it again",
             ) from None

@@ -1,11 +1,11 @@
 """A whole host: transport, prober, tunnel and jobs. The daemon and the simulator drive it alike."""
 
+from mrclab.common import plugins
 from mrclab.host_agent.context import Context
 from mrclab.host_agent.jobs import Job
 from mrclab.host_agent.prober import Prober
 from mrclab.host_agent.transport import Transport
 from mrclab.host_agent.tunnel import Tunnel
-from mrclab.topo import plugins
 from mrclab.topo.fabric import Fabric
 
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any, TypeVar
 
+from mrclab.common import plugins
+from mrclab.common.errors import BadInput
+from mrclab.common.events import Event, EventLog
 from mrclab.host_agent.congestion import CongestionControl, Pipe
-from mrclab.host_agent.events import Event, EventLog
 from mrclab.host_agent.memory import Memory
 from mrclab.host_agent.nscc import Nscc
 from mrclab.host_agent.packets import NOMINAL_HEADER
 from mrclab.host_agent.policy import PathPolicy, Spray
 from mrclab.host_agent.timers import Timers
-from mrclab.topo import plugins
-from mrclab.topo.errors import BadInput
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.frames import DATA_OVERHEAD
 from mrclab.topo.names import Link, Node

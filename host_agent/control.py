@@ -5,10 +5,11 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from mrclab.common.errors import BadInput, Failed
+from mrclab.common.events import Event
 from mrclab.host_agent.agent import Agent
 from mrclab.host_agent.collectives import AllReduce, AllToAll
 from mrclab.host_agent.context import Counters
-from mrclab.host_agent.events import Event
 from mrclab.host_agent.jobs import Card, Job, JobReport, JobSpec, Relay
 from mrclab.host_agent.packets import NackReason
 from mrclab.host_agent.prober import Target
@@ -16,7 +17,6 @@ from mrclab.host_agent.queue_pair import QueuePair
 from mrclab.host_agent.responder import Responder
 from mrclab.host_agent.verbs import Completion, QpAddress, QpOptions, RemoteMemory, check_range
 from mrclab.topo import names
-from mrclab.topo.errors import BadInput, Failed
 from mrclab.topo.names import Link, Node
 
 _PROGRAMS: dict[str, type[Job]] = {
@@ -114,13 +114,13 @@ class Control:
 
     def _qp(self, number: int) -> QueuePair:
         if number not in self._completions:
-            raise BadInput(f"QP {number:#x} has been destroyed; connect again for a new one")
+            raise BadInput(f"QP {number:#x} has been destroyed", "connect again for a new one")
         return self._transport.qps[number]
 
     def _responder(self, number: int) -> Responder:
         if responder := self._qp(number).responder:
             return responder
-        raise BadInput(f"QP {number:#x} is not connected; connect it first")
+        raise BadInput(f"QP {number:#x} is not connected", "connect it first")
 
     def connect_qp(self, number: int, remote: QpAddress) -> None:
         self._qp(number).connect(remote)
@@ -162,7 +162,7 @@ class Control:
         """A detached job goes on when this client has gone."""
         agent = self._agent
         if name in agent.jobs:
-            raise BadInput(f"a job named {name} is running; stop it, or choose another name")
+            raise BadInput(f"a job named {name} is running", "stop it, or choose another name")
         job = agent.jobs[name] = _PROGRAMS[spec.program](self._transport, spec, lambda: agent.now)
         job.detached = detached
         if not detached:
@@ -174,7 +174,7 @@ class Control:
 
     def _job(self, name: str) -> Job:
         if name not in self._agent.jobs:
-            raise Failed(f"h{self._context.host} has no job {name}; it was stopped or lost")
+            raise Failed(f"h{self._context.host} has no job {name}", "it was stopped or lost")
         return self._agent.jobs[name]
 
     def _relay(self, name: str) -> Relay:
@@ -247,7 +247,9 @@ class Control:
     def send_frame(self, plane: int, frame: bytes) -> None:
         if plane not in self._context.ports:
             planes = ", ".join(map(str, self._context.ports))
-            raise BadInput(f"h{self._context.host} has no port on plane {plane}; it has {planes}")
+            raise BadInput(
+                f"h{self._context.host} has no port on plane {plane}", f"it has {planes}"
+            )
         self._context.send(plane, frame, self._agent.now)
 
     # Reports

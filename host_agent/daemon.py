@@ -12,7 +12,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from mrclab.host_agent import linux, rpc
+from mrclab.common import rpc
+from mrclab.host_agent import linux
 from mrclab.host_agent.agent import Agent
 from mrclab.host_agent.control import Control, Load
 from mrclab.host_agent.tunnel import TUNNEL_MTU

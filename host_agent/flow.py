@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
 
+from mrclab.common.units import format_duration
 from mrclab.host_agent.congestion import Feedback
 from mrclab.host_agent.context import BEFORE_UDP, Context
 from mrclab.host_agent.packets import (
@@ -23,7 +24,6 @@ from mrclab.host_agent.responder import SACK_THRESHOLD
 from mrclab.host_agent.timers import NEVER
 from mrclab.host_agent.verbs import Status
 from mrclab.host_agent.wire import BadFrame
-from mrclab.topo.units import format_duration
 
 OnFailure = Callable[[Status, str, float], None]
 

@@ -3,8 +3,8 @@
 import mmap
 from random import Random
 
+from mrclab.common.errors import BadInput
 from mrclab.host_agent.verbs import RemoteMemory, check_range
-from mrclab.topo.errors import BadInput
 
 MAX_REGION = 2**32
 _FIRST_ADDRESS = 0x1000_0000
@@ -22,8 +22,8 @@ class Region:
         length = len(self.bytes) - offset if length is None else length
         if offset < 0 or length < 0 or offset + length > len(self.bytes):
             raise BadInput(
-                f"{length} bytes at offset {offset} do not fit a region of {len(self.bytes)}; "
-                "register a larger one"
+                f"{length} bytes at offset {offset} do not fit a region of {len(self.bytes)}",
+                "register a larger one",
             )
         return self.bytes[offset : offset + length]
 
@@ -49,7 +49,7 @@ class Memory:
 
     def find(self, key: int) -> Region:
         if key not in self.regions:
-            raise BadInput(f"no region has the key {key:#x} on this host; register one first")
+            raise BadInput(f"no region has the key {key:#x} on this host", "register one first")
         return self.regions[key]
 
     def deregister(self, key: int) -> None:

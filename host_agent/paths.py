@@ -3,11 +3,11 @@
 from collections import deque
 from typing import TYPE_CHECKING
 
+from mrclab.common.plugins import PluginError
 from mrclab.host_agent.context import Context
 from mrclab.host_agent.wire import Envelope
 from mrclab.topo import names
 from mrclab.topo.fabric import Fabric, Route
-from mrclab.topo.plugins import PluginError
 
 if TYPE_CHECKING:
     from mrclab.host_agent.requester import Sent
@@ -168,7 +168,7 @@ class PathSet:
         if path is None or (isinstance(path, Path) and path.usable and path.plane == plane):
             return path
         name = type(self._policy).__name__
-        raise PluginError(f"{name}.choose returned {path!r}; return one of `paths`, or None")
+        raise PluginError(f"{name}.choose returned {path!r}", "return one of `paths`, or None")
 
     def feedback(self, path: Path, rtt: float, congested: bool, now: float) -> None:
         if congested:

@@ -1,5 +1,6 @@
 """Everything that a host keeps about one other host. It outlives the QPs to that host."""
 
+from mrclab.common.errors import BadInput
 from mrclab.host_agent.baseline import PinnedFlow
 from mrclab.host_agent.context import Context
 from mrclab.host_agent.flow import Flow
@@ -8,7 +9,6 @@ from mrclab.host_agent.paths import PathSet
 from mrclab.host_agent.spraying import SprayedFlow
 from mrclab.host_agent.timers import NEVER
 from mrclab.topo import names
-from mrclab.topo.errors import BadInput
 from mrclab.topo.frames import Dscp
 
 _PORT_STATUS_TRIES = 12
@@ -23,7 +23,7 @@ class Peer:
         own, theirs = context.fabric.port_rates(context.host), context.fabric.port_rates(number)
         planes = [plane for plane in own if context.fabric.routes(context.host, number, plane)]
         if not planes:
-            raise BadInput(f"h{context.host} has no path to h{number}; list fewer missing_links")
+            raise BadInput(f"h{context.host} has no path to h{number}", "list fewer missing_links")
         rate = sum(min(own[plane], theirs[plane]) for plane in planes)
         is_mrc = context.fabric.transport.kind == "mrc"
         self.sprayed = SprayedFlow(context, number, rate, self.paths) if is_mrc else None

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Literal
 
+from mrclab.common.errors import BadInput
 from mrclab.host_agent.baseline import InOrderResponder
 from mrclab.host_agent.context import Context
 from mrclab.host_agent.flow import Flow
@@ -20,7 +21,6 @@ from mrclab.host_agent.verbs import (
     check_range,
 )
 from mrclab.host_agent.wire import Arrival, BadFrame
-from mrclab.topo.errors import BadInput
 from mrclab.topo.frames import Dscp
 
 
@@ -51,7 +51,9 @@ class QueuePair:
 
     def connect(self, remote: QpAddress) -> None:
         if self.state != "init" or remote.host != self.peer.number:
-            raise BadInput(f"a QP connects once, and this one to h{self.peer.number}; make another")
+            raise BadInput(
+                f"a QP connects once, and this one to h{self.peer.number}", "make another"
+            )
         self.requester.remote_number = remote.number
         in_order = self._context.fabric.transport.kind == "roce"
         self.responder = (InOrderResponder if in_order else Responder)(
@@ -69,7 +71,7 @@ class QueuePair:
         check_range("the key", key, 2**32 - 1)
         check_range("the immediate", immediate or 0, 2**32 - 1)
         if self.state == "init":
-            raise BadInput("this QP is not connected; connect it before posting a write")
+            raise BadInput("this QP is not connected", "connect it before posting a write")
         if self.state == "error":
             return self._failed(wr_id, "write", Status.FLUSHED)
         self.requester.post(Message(wr_id, data, address, key, immediate))

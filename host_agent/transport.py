@@ -7,6 +7,7 @@ and `transmit` again by `deadline` at the latest.
 from collections.abc import Callable, Iterable
 from operator import attrgetter
 
+from mrclab.common.errors import BadInput
 from mrclab.host_agent.context import Context, Port
 from mrclab.host_agent.flow import Flow
 from mrclab.host_agent.packets import (
@@ -23,7 +24,6 @@ from mrclab.host_agent.timers import NEVER
 from mrclab.host_agent.verbs import Completion, QpOptions, Status
 from mrclab.host_agent.wire import UDP_PORTS, Arrival, BadFrame, decode
 from mrclab.topo import names
-from mrclab.topo.errors import BadInput
 from mrclab.topo.names import Link, Node
 
 FIRST_QP, AGREED_QPS = 0x100, 0x80_0000  # numbers from the second on are agreed in advance
@@ -71,7 +71,7 @@ class Transport:
         number: int | None = None,
     ) -> QueuePair:
         if peer == self.context.host:
-            raise BadInput(f"h{peer} cannot connect to itself; name another host")
+            raise BadInput(f"h{peer} cannot connect to itself", "name another host")
         while number is None or number in self.qps:
             number = self._next_qp
             self._next_qp = number + 1 if number + 1 < AGREED_QPS else FIRST_QP

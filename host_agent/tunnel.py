@@ -13,7 +13,7 @@ from mrclab.host_agent.verbs import RETRY_FOR_EVER, Completion, QpAddress, QpOpt
 from mrclab.topo import names
 
 TUNNEL_MTU = 4096
-_MOST_WAITING = 256
+_MAX_WAITING = 256
 _OPTIONS = QpOptions(first_psn=0, give_up=NEVER, retry_exponential=RETRY_FOR_EVER)
 
 
@@ -40,7 +40,7 @@ class Tunnel:
         peer = _destination(packet)
         if len(packet) <= TUNNEL_MTU and self._transport.is_reachable(peer):
             outbox = self._outboxes.get(peer) or self._open(peer)
-            if outbox.backlog < _MOST_WAITING:
+            if outbox.backlog < _MAX_WAITING:
                 outbox.stream(iter([packet]))
 
     def forget(self, peer: int) -> None:

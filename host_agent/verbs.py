@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
-from mrclab.topo.errors import BadInput
+from mrclab.common.errors import BadInput
 
 MAX_MESSAGE = 2**31
 RETRY_FOR_EVER = 25

@@ -17,7 +17,7 @@ from mrclab.host_agent.timers import NEVER
 from mrclab.topo.frames import DATA_OVERHEAD, Dscp
 
 MISSES_TO_RETIRE = 3
-MOST_REVIVAL_PROBES = 12
+MAX_REVIVAL_PROBES = 12
 _REMEMBERED_PROBES = 4096
 
 
@@ -92,7 +92,7 @@ class PathWatch:
         strikes, at = self._strikes.get(path, (0.0, now))
         strikes = min(1 + strikes * 0.5 ** ((now - at) / self._timers.forgiveness), 5)
         self._strikes[path] = strikes, now
-        needed = min(round(2**strikes), MOST_REVIVAL_PROBES)
+        needed = min(round(2**strikes), MAX_REVIVAL_PROBES)
         self._cases[path] = _Case(now, NEVER, answers_needed=needed)
         self._schedule(path, now + self._timers.probe_timeout)
         self.retirements += 1

@@ -7,10 +7,11 @@ with Lab.start("small", sim=True) as lab:
     print(lab.write("h0", "h5", size="1MiB"))
 """
 
+from mrclab.common.errors import BadInput, Failed, MachineCannot, MrclabError
+from mrclab.common.events import Event
 from mrclab.controller.entries import Boot, Entry
 from mrclab.host_agent.congestion import CongestionControl, Feedback, Pipe
 from mrclab.host_agent.control import HostStats, PathInfo
-from mrclab.host_agent.events import Event
 from mrclab.host_agent.jobs import JobSpec
 from mrclab.host_agent.nscc import Nscc
 from mrclab.host_agent.packets import NackReason
@@ -24,7 +25,6 @@ from mrclab.lab.job import Job, JobStatus
 from mrclab.lab.lab import Lab
 from mrclab.lab.parts import Link, Switch
 from mrclab.lab.transfer import Transfer
-from mrclab.topo.errors import BadInput, Failed, MachineCannot, MrclabError
 from mrclab.topo.fabric import Fabric
 
 __all__ = [

@@ -3,9 +3,9 @@
 from collections import deque
 from typing import BinaryIO
 
-from mrclab.host_agent.events import Event
+from mrclab.common.errors import Failed
+from mrclab.common.events import Event
 from mrclab.lab.backend import Backend, TappedFrame
-from mrclab.topo.errors import Failed
 from mrclab.topo.names import Link
 from mrclab.wireshark.pcapng import PcapngWriter
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from mrclab.common.units import format_duration
 from mrclab.host_agent.jobs import JobSpec
 from mrclab.lab.job import JobStatus
 from mrclab.lab.lab import Lab
-from mrclab.topo.units import format_duration
 
 _PAIR = ((0, 5),)
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from mrclab.common.units import format_share
 from mrclab.topo.names import Link, Node
-from mrclab.topo.units import format_share
 
 Direction = tuple[Node, Node]
 """From one end of a link to the other."""

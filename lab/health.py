@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from mrclab.common.units import format_share
 from mrclab.host_agent.prober import Target
 from mrclab.topo import names
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Node
-from mrclab.topo.units import format_share
 
 Samples = list[tuple[float, bool]]
 Results = Mapping[int, Mapping[Target, Samples]]

@@ -3,6 +3,7 @@
 import subprocess
 from typing import TYPE_CHECKING, Any
 
+from mrclab.common.errors import BadInput
 from mrclab.host_agent.control import Control, HostStats, PathInfo
 from mrclab.host_agent.packets import NackReason
 from mrclab.host_agent.verbs import Completion, QpAddress, QpOptions, RemoteMemory
@@ -10,7 +11,6 @@ from mrclab.lab import quantities
 from mrclab.lab.backend import Backend
 from mrclab.lab.quantities import Time
 from mrclab.topo import names
-from mrclab.topo.errors import BadInput
 
 if TYPE_CHECKING:
     from mrclab.lab.lab import Lab
@@ -74,7 +74,9 @@ class QueuePair:
         The target is checked by the peer, as on real hardware: a wrong one earns a NAK.
         """
         if source.host.name != self.host.name:
-            raise BadInput(f"the source is on {source.host.name}; register one on {self.host.name}")
+            raise BadInput(
+                f"the source is on {source.host.name}", f"register one on {self.host.name}"
+            )
         remote = target.remote if isinstance(target, MemoryRegion) else target
         local = source.remote.key, offset, length
         address = remote.address + remote_offset
@@ -132,7 +134,7 @@ class Host:
     def _peer(self, peer: "Host | str") -> "Host":
         found = peer if isinstance(peer, Host) else self._lab.host(peer)
         if found.node == self.node:
-            raise BadInput(f"{self.name} is at both ends; name two different hosts")
+            raise BadInput(f"{self.name} is at both ends", "name two different hosts")
         return found
 
     def register(self, content: bytes | int | str) -> MemoryRegion:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from mrclab.common.errors import BadInput, Failed, MrclabError
 from mrclab.host_agent.jobs import JobReport, JobSpec
 from mrclab.lab.backend import Backend
-from mrclab.topo.errors import BadInput, Failed, MrclabError
 
 if TYPE_CHECKING:
     from mrclab.lab.lab import Lab
@@ -88,9 +88,9 @@ class Job:
     def launch(self, detached: bool) -> None:
         """Connect the hosts, out of band, and set them going."""
         if not self.spec.flows or len(set(self.spec.flows)) < len(self.spec.flows):
-            raise BadInput("a job needs at least one flow, and none twice; correct its hosts")
+            raise BadInput("a job needs at least one flow, and none twice", "correct its hosts")
         if looped := [source for source, destination in self.spec.flows if source == destination]:
-            raise BadInput(f"h{looped[0]} is at both ends; name two different hosts")
+            raise BadInput(f"h{looped[0]} is at both ends", "name two different hosts")
         cards = {}
         try:
             for host, control in self._controls.items():

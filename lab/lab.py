@@ -8,8 +8,10 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+from mrclab.common.errors import BadInput, Failed, MrclabError
+from mrclab.common.events import Event
+from mrclab.common.files import whole_file
 from mrclab.host_agent.control import HostStats
-from mrclab.host_agent.events import Event
 from mrclab.host_agent.jobs import JobSpec
 from mrclab.host_agent.prober import probe_interval
 from mrclab.lab import health, ledger, overload, quantities
@@ -23,16 +25,14 @@ from mrclab.lab.quantities import Time
 from mrclab.lab.status import LabStatus
 from mrclab.lab.transfer import FileRelay, Progress, Transfer, open_input
 from mrclab.topo import names
-from mrclab.topo.errors import BadInput, Failed, MrclabError
-from mrclab.topo.files import whole_file
 from mrclab.topo.sizing import Sizing
 
 if TYPE_CHECKING:
     from mrclab.lab.trace import Explanation
     from mrclab.topo.load import FabricSource
 
-MOST_PROBING_HOSTS = 512
-MOST_CAPTURED_LINKS = 4096
+MAX_PROBING_HOSTS = 512
+MAX_CAPTURED_LINKS = 4096
 _ROUNDS_TO_A_DIAGNOSIS = 16
 
 
@@ -133,7 +133,7 @@ class Lab:
         limit = math.inf if timeout is None else self.now + self.seconds(timeout)
         while not condition():
             if self.now >= limit:
-                raise Failed(f"gave up waiting for {what}; check `status`, or wait longer")
+                raise Failed(f"gave up waiting for {what}", "check `status`, or wait longer")
             self._advance(limit)
 
     def _advance(self, limit: float) -> None:
@@ -265,9 +265,9 @@ class Lab:
     def start_probing(self) -> None:
         """A live lab probes from the start. A simulated one does only once asked to."""
         if not self.fabric.probing.enabled:
-            raise BadInput("this lab's prober is off; start it with --set probing.enabled=true")
-        if self.fabric.host_count > MOST_PROBING_HOSTS:
-            raise BadInput(f"at most {MOST_PROBING_HOSTS} hosts can probe; use a smaller fabric")
+            raise BadInput("this lab's prober is off", "start it with --set probing.enabled=true")
+        if self.fabric.host_count > MAX_PROBING_HOSTS:
+            raise BadInput(f"at most {MAX_PROBING_HOSTS} hosts can probe", "use a smaller fabric")
         if not self._probing:
             self._probing = True
             for host in range(self.fabric.host_count):
@@ -304,9 +304,11 @@ class Lab:
     def _links_of(self, places: Iterable[str]) -> list[names.Link]:
         named = [link for place in places for link in self.fabric.links_of(place)]
         every = dict.fromkeys(named) if named else self.fabric.links()
-        links = list(itertools.islice(every, MOST_CAPTURED_LINKS + 1))
-        if len(links) > MOST_CAPTURED_LINKS:
-            raise BadInput(f"at most {MOST_CAPTURED_LINKS} links can be captured; name a few nodes")
+        links = list(itertools.islice(every, MAX_CAPTURED_LINKS + 1))
+        if len(links) > MAX_CAPTURED_LINKS:
+            raise BadInput(
+                f"at most {MAX_CAPTURED_LINKS} links can be captured", "name a few nodes"
+            )
         return links
 
     @contextmanager

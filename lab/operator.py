@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+from mrclab.common.errors import BadInput, Failed, MrclabError
+from mrclab.common.events import Event, EventLog
+from mrclab.common.units import format_share
 from mrclab.controller.readings import CountedEntry, CounterCells
-from mrclab.host_agent.events import Event, EventLog
 from mrclab.lab.denylist import pair_cut_off
 from mrclab.lab.faults import Direction, Fault, FaultBoard
 from mrclab.topo import names
-from mrclab.topo.errors import BadInput, Failed, MrclabError
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Link, Node
-from mrclab.topo.units import format_share
 
 
 class Plant(Protocol):
@@ -213,7 +213,7 @@ class Operator:
     def _need_power(self, switch: Node) -> None:
         if not self._board.is_powered(switch):
             state = self._board.state(switch)
-            raise Failed(f"{switch} is {state}; `mrclab switch start {switch}` starts it")
+            raise Failed(f"{switch} is {state}", f"`mrclab switch start {switch}` starts it")
 
     def read_switch(self, switch: Node) -> tuple[list[CountedEntry], CounterCells]:
         """Its entries, and its counters since it last booted."""
@@ -244,8 +244,8 @@ class Operator:
             denied = list(dict.fromkeys([*self.denied, place]))
             if pair := pair_cut_off(self._fabric, denied):
                 raise BadInput(
-                    f"denying {place} would leave h{pair[0]} no path to h{pair[1]}; "
-                    "allow something else first"
+                    f"denying {place} would leave h{pair[0]} no path to h{pair[1]}",
+                    "allow something else first",
                 )
             self.denied = denied
             self._plant.set_denylist(denied)

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from mrclab.common.units import exact_rate, format_share
 from mrclab.host_agent.control import HostStats
 from mrclab.topo.fabric import Fabric
-from mrclab.topo.units import exact_rate, format_share
 
-MOST_LATE = 0.2
+MAX_LATE = 0.2
 """The share of the time by which an agent may miss its deadlines."""
-MOST_SLOW_PROBES = 0.3
-MOST_LOST = 0.002
+MAX_SLOW_PROBES = 0.3
+MAX_LOST = 0.002
 """The share of frames that may vanish with no fault to explain it."""
 _FEWEST_PROBES = 20
 _FEWEST_LOST = 30
@@ -62,11 +62,11 @@ def assess(
 
     causes = []
     slow_share = slow / probes if probes >= _FEWEST_PROBES else 0.0
-    if busiest and late > MOST_LATE:
+    if busiest and late > MAX_LATE:
         causes.append(f"an agent ran late {format_share(min(late, 1))} of the time")
-    if busiest and slow_share > MOST_SLOW_PROBES:
+    if busiest and slow_share > MAX_SLOW_PROBES:
         causes.append(f"{format_share(slow_share)} of probes took longer than a round trip should")
-    if lost_frames > max(_FEWEST_LOST, MOST_LOST * frame_hops):
+    if lost_frames > max(_FEWEST_LOST, MAX_LOST * frame_hops):
         causes.append(f"{lost_frames} frames vanished with no fault to explain it")
     rate = fabric.tier_rate("host") / 2
     rate = min(rate, 0.5 * busiest / fabric.planes or rate)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from mrclab.common.errors import BadInput
 from mrclab.controller.entries import DROP_REASONS, PORT_COUNTERS
 from mrclab.controller.readings import CountedEntry
 from mrclab.lab import quantities
 from mrclab.lab.backend import Backend
 from mrclab.lab.quantities import Time
 from mrclab.topo import names
-from mrclab.topo.errors import BadInput
 
 if TYPE_CHECKING:
     from mrclab.lab.lab import Lab
@@ -43,7 +43,7 @@ class Link:
         """Go down and up `count` times. The link is left up, even after Ctrl-C."""
         down, up = self._lab.seconds(down), self._lab.seconds(up)
         if count < 1:
-            raise BadInput(f"cannot flap {count} times; give a count of 1 or more")
+            raise BadInput(f"cannot flap {count} times", "give a count of 1 or more")
         for flap in range(count):
             self._lab.sleep(up if flap else 0)
             try:
@@ -97,7 +97,7 @@ class Switch:
         """The gRPC address of a live switch."""
         if address := self._backend.processes().p4runtime.get(self.node):
             return address
-        raise BadInput("a simulated switch has no P4Runtime server; use tables(), or a live lab")
+        raise BadInput("a simulated switch has no P4Runtime server", "use tables(), or a live lab")
 
     def stop(self) -> None:
         """Power it off: it loses its program, and its hosts' ports go down."""

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from mrclab import softswitch
+from mrclab.common.errors import BadInput, MachineCannot
 from mrclab.controller.entries import MICROSECOND, Boot, Entry, common_entries, port_entries
 from mrclab.p4.program import read_program
 from mrclab.topo import names
-from mrclab.topo.errors import BadInput, MachineCannot
 from mrclab.topo.fabric import Fabric
 
 
@@ -18,7 +18,7 @@ def _as_lab_errors() -> Iterator[None]:
     except softswitch.BuildError as error:
         raise MachineCannot(str(error)) from None
     except softswitch.UnsupportedProgram as error:
-        raise BadInput(f"{error}; change the program, or run it with --switch bmv2") from None
+        raise BadInput(f"{error}", "change the program, or run it with --switch bmv2") from None
     except softswitch.EntryError as error:
         raise BadInput(f"a table entry was refused: {error}") from None
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from mrclab.common.errors import BadInput, Failed
 from mrclab.host_agent.channel import Layout
 from mrclab.host_agent.control import Control
 from mrclab.lab.job import Job, JobStatus
-from mrclab.topo.errors import BadInput, Failed
 from mrclab.topo.fabric import Fabric
 
 Progress = Callable[[JobStatus], None]
@@ -45,7 +45,7 @@ def open_input(path: Path) -> BinaryIO:
     try:
         return path.open("rb")
     except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}; check the name") from None
+        raise BadInput(f"cannot read {path}: {error.strerror}", "check the name") from None
 
 
 class FileRelay:
@@ -83,7 +83,7 @@ class FileRelay:
         status = self._job.wait(step)
         self._drain()
         if not status.verified or self._read.digest() != self._written.digest():
-            raise Failed("what arrived differs from what was sent; the output was not written")
+            raise Failed("what arrived differs from what was sent", "the output was not written")
         return status
 
     def _feed(self) -> None:

@@ -8,8 +8,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from mrclab.topo.errors import BadInput, MachineCannot
-from mrclab.topo.files import write_together
+from mrclab.common.errors import BadInput, MachineCannot
+from mrclab.common.files import write_together
 
 BUILT_IN = Path(__file__).resolve().parent
 COMPILER = "p4c-bm2-ss"
@@ -38,23 +38,23 @@ def read_program(folder: Path | str | None = None) -> CompiledProgram:
     compiled = folder / "compiled"
     remedy = f"run `mrclab compile {folder}`"
     if not all((compiled / name).is_file() for name in (_JSON, _P4INFO, _HASH)):
-        raise BadInput(f"the P4 program in {folder} is not compiled; {remedy}")
+        raise BadInput(f"the P4 program in {folder} is not compiled", remedy)
     if (compiled / _HASH).read_text().strip() != source_hash(folder):
-        raise BadInput(f"the P4 program in {folder} changed after it was compiled; {remedy}")
+        raise BadInput(f"the P4 program in {folder} changed after it was compiled", remedy)
     program = CompiledProgram((compiled / _JSON).read_bytes(), (compiled / _P4INFO).read_text())
     try:
         json.loads(program.bmv2_json)
     except (ValueError, RecursionError):
-        raise BadInput(f"{compiled / _JSON} is damaged; {remedy}") from None
+        raise BadInput(f"{compiled / _JSON} is damaged", remedy) from None
     return program
 
 
 def compile_program(folder: Path = BUILT_IN) -> str:
     """Renew `compiled/`, and return p4c's warnings. If p4c fails, nothing changes."""
     if not (folder / _MAIN).is_file():
-        raise BadInput(f"{folder} has no {_MAIN}; `mrclab new p4 DIR` makes a folder that has")
+        raise BadInput(f"{folder} has no {_MAIN}", "`mrclab new p4 DIR` makes a folder that has")
     if not shutil.which(COMPILER):
-        raise MachineCannot(f"{COMPILER} is not on PATH; `mrclab doctor` says how to install it")
+        raise MachineCannot(f"{COMPILER} is not on PATH", "`mrclab doctor` says how to install it")
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch)
         (output / _HASH).write_text(source_hash(folder) + "\n")
@@ -74,6 +74,6 @@ def compile_program(folder: Path = BUILT_IN) -> str:
 def copy_program(folder: Path) -> None:
     """Start a user's own program as a copy of ours, ready to run."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise BadInput(f"{folder} exists already; choose a new name")
+        raise BadInput(f"{folder} exists already", "choose a new name")
     sources = (*BUILT_IN.glob("*.p4"), *BUILT_IN.glob("compiled/*"))
     write_together({folder / file.relative_to(BUILT_IN): file.read_bytes() for file in sources})

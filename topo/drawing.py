@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from mrclab.topo.errors import BadInput
+from mrclab.common.errors import BadInput
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Link, Node
 
-MOST_IN_A_ROW = 64
-MOST_LINKS = 4096
+MAX_IN_A_ROW = 64
+MAX_LINKS = 4096
 
 # None of them is near red, which is kept for faults.
 PLANE_COLOURS = (
@@ -52,12 +52,12 @@ def fabric_svg(fabric: Fabric, faulty: Collection[Node | Link] = ()) -> str:
 def _check_size(fabric: Fabric) -> None:
     links = fabric.planes * fabric.leaves * (fabric.hosts_per_leaf + fabric.spines)
     for count, most, what in (
-        (fabric.host_count, MOST_IN_A_ROW, "hosts"),
-        (fabric.spines, MOST_IN_A_ROW, "spines in a plane"),
-        (links, MOST_LINKS, "links"),
+        (fabric.host_count, MAX_IN_A_ROW, "hosts"),
+        (fabric.spines, MAX_IN_A_ROW, "spines in a plane"),
+        (links, MAX_LINKS, "links"),
     ):
         if count > most:
-            raise BadInput(f"{count:,} {what} are too many to draw; use at most {most:,}")
+            raise BadInput(f"{count:,} {what} are too many to draw", f"use at most {most:,}")
 
 
 def _colour(plane: int) -> str:

@@ -6,9 +6,9 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, NamedTuple
 
+from mrclab.common.errors import BadInput, BadValue
+from mrclab.common.fields import Duration, Name, Rate, Section, format_version, one_of, setting
 from mrclab.topo import names
-from mrclab.topo.errors import BadInput, BadValue
-from mrclab.topo.fields import Duration, Name, Rate, Section, format_version, one_of, setting
 from mrclab.topo.names import Link, Node
 from mrclab.topo.settings import ProbingSettings, QueueSettings, TransportSettings
 
@@ -59,11 +59,13 @@ class Fabric(Section):
             self._check_link_name(name, ("missing_links", position))
         for name in self.link_rates:
             if self._check_link_name(name, ("link_rates", name)) in self._missing:
-                raise BadValue(("link_rates", name), "is in missing_links too; remove one of them")
+                raise BadValue(
+                    ("link_rates", name), "is in missing_links too", "remove one of them"
+                )
         if len(self._own_rates) < len(self.link_rates):
-            raise BadValue(("link_rates",), "gives one link under both its names; remove one")
+            raise BadValue(("link_rates",), "gives one link under both its names", "remove one")
         if self.queue.ecn_min > self.queue.ecn_max:
-            raise BadValue(("queue", "ecn_min"), "is above ecn_max; lower it")
+            raise BadValue(("queue", "ecn_min"), "is above ecn_max", "lower it")
         if self.queue.control is not None and not 1024 <= self.queue.control <= 2**28:
             raise BadValue(("queue", "control"), "must be from 1KiB to 256MiB")
         if self.link_delay > 0.1:
@@ -104,23 +106,25 @@ class Fabric(Section):
         """The node of this name; `BadInput` if the fabric has none."""
         node = names.parse_node(name)
         if node.is_host and node.number >= self.host_count:
-            raise BadInput(f"there is no host {node}; hosts go from h0 to h{self.host_count - 1}")
+            raise BadInput(
+                f"there is no host {node}", f"hosts go from h0 to h{self.host_count - 1}"
+            )
         count = self.leaves if node.kind == "leaf" else self.spines
         if not node.is_host and (node.plane >= self.planes or node.number >= count):
             first, last = Node(node.kind, 0, 0), Node(node.kind, self.planes - 1, count - 1)
-            raise BadInput(f"there is no {node.kind} {node}; they go from {first} to {last}")
+            raise BadInput(f"there is no {node.kind} {node}", f"they go from {first} to {last}")
         return node
 
     def host(self, name: str) -> Node:
         node = self.node(name)
         if not node.is_host:
-            raise BadInput(f"{node} is a switch; name a host, like h0")
+            raise BadInput(f"{node} is a switch", "name a host, like h0")
         return node
 
     def switch(self, name: str) -> Node:
         node = self.node(name)
         if node.is_host:
-            raise BadInput(f"{node} is a host; name a switch, like p0l0 or p0s0")
+            raise BadInput(f"{node} is a host", "name a switch, like p0l0 or p0s0")
         return node
 
     def leaf_of(self, host: int, plane: int) -> Node:
@@ -147,7 +151,7 @@ class Fabric(Section):
     def _wirable_link(self, name: str) -> Link:
         ends = name.split("-")
         if len(ends) != 2:
-            raise BadInput(f"{name!r} is not a link; name its two ends, like p0l0-p0s0")
+            raise BadInput(f"{name!r} is not a link", "name its two ends, like p0l0-p0s0")
         one, other = map(self.node, ends)
         link = names.link(one, other)
         if link.lower.is_host:
@@ -157,7 +161,7 @@ class Fabric(Section):
         if not joined:
             near = [str(node) for node in self._wirable(one)]
             shown = near if len(near) <= 8 else [*near[:6], "...", near[-1]]
-            raise BadInput(f"{one} has no link to {other}; it links to {', '.join(shown)}")
+            raise BadInput(f"{one} has no link to {other}", f"it links to {', '.join(shown)}")
         return link
 
     @cached_property
@@ -172,7 +176,7 @@ class Fabric(Section):
         """The link between two named nodes, or the one named `A-B`."""
         link = self._wirable_link(one if other is None else f"{one}-{other}")
         if link in self._missing:
-            raise BadInput(f"{link} is in the fabric's missing_links; name a link that is built")
+            raise BadInput(f"{link} is in the fabric's missing_links", "name a link that is built")
         return link
 
     def is_built(self, one: Node, other: Node) -> bool:

@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mrclab.topo import plugins
-from mrclab.topo.document import Document, as_plain
-from mrclab.topo.errors import BadInput, BadValue, suggest
+from mrclab.common import plugins
+from mrclab.common.document import Document, as_plain
+from mrclab.common.errors import BadInput, BadValue, Key, suggest
 from mrclab.topo.fabric import Fabric
-from mrclab.topo.yaml_tree import Key
 
 PRESETS: dict[str, dict[str, Any]] = {
     "tiny": {"planes": 2, "leaves": 2, "spines": 2, "hosts_per_leaf": 1},
@@ -44,7 +43,7 @@ def fabric_document(source: FabricSource) -> Document:
     if isinstance(source, str) and source.lower() in PRESETS:
         return Document.of(PRESETS[source.lower()], f"preset {source.lower()}")
     if isinstance(source, str) and source.isalnum() and not Path(source).exists():
-        raise BadInput(f"{source!r} is neither a file nor a preset; {suggest(source, PRESETS)}")
+        raise BadInput(f"{source!r} is neither a file nor a preset", suggest(source, PRESETS))
     return Document.read(Path(source))
 
 
@@ -69,7 +68,7 @@ def read_fabric(document: Document, at: Key = ()) -> Fabric:
         )
         program = fabric.program and document.folder_of((*at, "program")) / fabric.program
         if program and not program.is_dir():
-            raise BadValue(("program",), f"{program} is no folder; `mrclab new p4` makes one")
+            raise BadValue(("program",), f"{program} is no folder", "`mrclab new p4` makes one")
         return dataclasses.replace(
             fabric,
             transport=transport,

@@ -5,7 +5,7 @@ import socket
 import struct
 from typing import Literal, NamedTuple
 
-from mrclab.topo.errors import BadInput
+from mrclab.common.errors import BadInput
 
 BLOCK = 0xFC00_0000
 LEAF, SPINE, DOWNLINK = 0x400, 0x800, 0xC00
@@ -68,7 +68,7 @@ def link(one: Node, other: Node) -> Link:
 def parse_node(name: str) -> Node:
     match = _NAME.fullmatch(name.strip().lower())
     if not match:
-        raise BadInput(f"{name!r} is not a node; hosts are named like h0, switches p0l1 or p0s1")
+        raise BadInput(f"{name!r} is not a node", "hosts are named like h0, switches p0l1 or p0s1")
     if match[1]:
         return host(int(match[1]))
     return (leaf if match[3] == "l" else spine)(int(match[2]), int(match[4]))

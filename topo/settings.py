@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from mrclab.topo.fields import Duration, Section, Share, Size, Time, one_of, setting
-from mrclab.topo.units import Span
+from mrclab.common.fields import Duration, Section, Share, Size, Time, one_of, setting
+from mrclab.common.units import Span
 
 
 @dataclass(frozen=True)

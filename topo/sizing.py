@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
+from mrclab.common.units import Span
 from mrclab.topo import frames
 from mrclab.topo.fabric import Fabric
-from mrclab.topo.units import Span
 
 # An idle live link adds no delay, which would make the window less than a frame.
 MIN_RTT_FRAMES = 8

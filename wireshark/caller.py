@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from mrclab.topo.errors import MachineCannot
+from mrclab.common.errors import MachineCannot
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from mrclab.topo.errors import BadInput, MachineCannot
-from mrclab.topo.files import refusal, write_together
+from mrclab.common.errors import BadInput, MachineCannot
+from mrclab.common.files import refusal, write_together
 from mrclab.wireshark.caller import caller_home, callers_rights, sudo_caller
 
 PROFILE_NAME = "mrclab"
@@ -90,19 +90,19 @@ def _usable_wireshark() -> str:
     wireshark = shutil.which("wireshark")
     if wireshark is None:
         raise MachineCannot(
-            f"Wireshark is not installed; run `sudo apt install wireshark`, {_REMOTE_REMEDY}"
+            "Wireshark is not installed", f"run `sudo apt install wireshark`, {_REMOTE_REMEDY}"
         )
     if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise MachineCannot(
-            f"there is no display for Wireshark; log in with `ssh -X`, {_REMOTE_REMEDY}"
+            "there is no display for Wireshark", f"log in with `ssh -X`, {_REMOTE_REMEDY}"
         )
     # Wireshark reads even a pipe through dumpcap, which Debian may reserve for one group.
     dumpcap = Path(wireshark).with_name("dumpcap")
     with callers_rights():
         if dumpcap.exists() and not os.access(dumpcap, os.X_OK, effective_ids=True):
             raise MachineCannot(
-                f"you may not run {dumpcap}, which Wireshark needs; "
-                "run `sudo usermod -aG wireshark $USER` and log in again"
+                f"you may not run {dumpcap}, which Wireshark needs",
+                "run `sudo usermod -aG wireshark $USER` and log in again",
             )
     return wireshark
 
@@ -121,10 +121,11 @@ def _install(reset_profile: bool) -> list[Path]:
                     files[folder / name] = content
             write_together(files)
     except (OSError, BadInput) as error:
-        cause = str(error).partition(";")[0]
+        cause = error.cause if isinstance(error, BadInput) else error
         raise MachineCannot(
-            f"cannot write Wireshark's files ({cause}); make them writable for your user, "
-            "or run `mrclab dissector export DIR` and copy them yourself"
+            f"cannot write Wireshark's files ({cause})",
+            "make them writable for your user, "
+            "or run `mrclab dissector export DIR` and copy them yourself",
         ) from None
     return list(files)
 

@@ -35,7 +35,7 @@ from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
 from scapy.packet import Packet, Raw, bind_top_down
 
-from mrclab.topo.errors import BadInput
+from mrclab.common.errors import BadInput
 
 ROCE_PORT = 4791
 UDP_PORTS = (ROCE_PORT, 4971)

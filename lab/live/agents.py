@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import cast
 
-from mrclab.host_agent import rpc
+from mrclab.common import rpc
 from mrclab.host_agent.control import Control
 from mrclab.lab.live import processes
 from mrclab.lab.live.folder import LabFolder

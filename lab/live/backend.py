@@ -9,7 +9,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import cast
 
-from mrclab.host_agent import rpc
+from mrclab.common import rpc
+from mrclab.common.errors import BadInput, MrclabError
+from mrclab.common.interrupts import uninterrupted
 from mrclab.host_agent.control import Control
 from mrclab.lab.backend import Processes
 from mrclab.lab.live import agents, tap
@@ -18,8 +20,6 @@ from mrclab.lab.live.plan import Plan
 from mrclab.lab.live.processes import python_command
 from mrclab.lab.operator import Operator
 from mrclab.topo import names
-from mrclab.topo.errors import BadInput, MrclabError
-from mrclab.topo.interrupts import uninterrupted
 from mrclab.topo.names import Link, Node
 
 POLL_INTERVAL = 0.02
@@ -60,7 +60,7 @@ class LiveBackend:
         if pid is None:
             others = ", ".join(lab.name for lab in running_labs())
             remedy = f"--lab picks from {others}" if others else "`mrclab up` starts one"
-            raise BadInput(f"no lab named {folder.name} is up; {remedy}")
+            raise BadInput(f"no lab named {folder.name} is up", remedy)
         self._pid = pid
         self._folder = folder
         self._lifeline = lifeline

@@ -11,8 +11,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from mrclab.host_agent import rpc
-from mrclab.topo.errors import BadInput, Failed, MachineCannot
+from mrclab.common import rpc
+from mrclab.common.errors import BadInput, Failed, MachineCannot
 
 DEFAULT_NAME = "default"
 EMBEDDED_LOG = "switches"  # they share a process, and so a log
@@ -31,11 +31,11 @@ def labs_home() -> Path:
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise MachineCannot(f"cannot make {home}: {error.strerror}; set MRCLAB_HOME") from None
+        raise MachineCannot(f"cannot make {home}: {error.strerror}", "set MRCLAB_HOME") from None
     found = home.lstat()
     if not stat.S_ISDIR(found.st_mode) or found.st_uid != user or found.st_mode & 0o022:
         raise MachineCannot(
-            f"{home} is not yours alone, so it cannot hold labs; remove it, or set MRCLAB_HOME"
+            f"{home} is not yours alone, so it cannot hold labs", "remove it, or set MRCLAB_HOME"
         )
     return home
 
@@ -50,11 +50,11 @@ class LabFolder:
         given = name if name is not None else os.environ.get("MRCLAB_LAB") or DEFAULT_NAME
         self.name = given.lower()
         if not _NAME.fullmatch(self.name):
-            raise BadInput(f"{given!r} cannot name a lab; use up to 32 letters, digits, - and _")
+            raise BadInput(f"{given!r} cannot name a lab", "use up to 32 letters, digits, - and _")
         self.path = (home or labs_home()) / self.name
         if len(bytes(self.path / _LONGEST_SOCKET_NAME)) > _LONGEST_SOCKET_PATH:
             raise BadInput(
-                f"{self.path} is too long for sockets; set MRCLAB_HOME to a shorter path"
+                f"{self.path} is too long for sockets", "set MRCLAB_HOME to a shorter path"
             )
 
     def socket(self, owner: object = "lab") -> Path:
@@ -97,8 +97,8 @@ class LabFolder:
         lock = self._lock()
         if lock is None:
             raise BadInput(
-                f"the lab {self.name} is up already; `mrclab down` ends it, "
-                "and --lab NAME starts another"
+                f"the lab {self.name} is up already",
+                "`mrclab down` ends it, and --lab NAME starts another",
             )
         self._check_is_ours(lock)
         for leftover in self.path.iterdir():
@@ -110,7 +110,7 @@ class LabFolder:
         """MRCLAB_HOME may hold other things, and they must never be taken for a dead lab."""
         if any(self.path.iterdir()) and not self.log().exists():
             os.close(lock)
-            raise BadInput(f"{self.path} is not a lab's folder; choose another name with --lab")
+            raise BadInput(f"{self.path} is not a lab's folder", "choose another name with --lab")
 
     def _lock(self) -> int | None:
         """A lab that has been killed holds the lock for a moment longer."""

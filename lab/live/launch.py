@@ -10,7 +10,9 @@ import sys
 import time
 from collections.abc import Callable
 
-from mrclab.host_agent import rpc
+from mrclab.common import rpc
+from mrclab.common.errors import MachineCannot
+from mrclab.common.interrupts import uninterrupted
 from mrclab.lab import programs
 from mrclab.lab.live import machine
 from mrclab.lab.live.backend import LiveBackend, end_lab
@@ -19,9 +21,7 @@ from mrclab.lab.live.namespaces import search_path
 from mrclab.lab.live.plan import Order, Plan
 from mrclab.p4.program import read_program
 from mrclab.softswitch.build import cache_folder
-from mrclab.topo.errors import MachineCannot
 from mrclab.topo.fabric import DEFAULT_BMV2_RATE, DEFAULT_RATE, Fabric
-from mrclab.topo.interrupts import uninterrupted
 
 
 def launch(
@@ -103,6 +103,6 @@ def _follow_start(
     except ConnectionError:
         machine.namespaces().insist()
         cause = folder.log_tail(lines=1) or "its first process was killed, or the disk is full"
-        raise MachineCannot(f"the lab died as it started: {cause}; see `mrclab doctor`") from None
+        raise MachineCannot(f"the lab died as it started: {cause}", "see `mrclab doctor`") from None
     if message[0] == "error":
         raise message[1]

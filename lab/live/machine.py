@@ -7,17 +7,17 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from mrclab.common.errors import BadInput, MachineCannot
+from mrclab.common.units import format_size
 from mrclab.host_agent.linux import TUN_FILE
 from mrclab.lab.live import tc
 from mrclab.lab.live.namespaces import search_path
-from mrclab.topo.errors import BadInput, MachineCannot
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.frames import TRIM_SIZE
 from mrclab.topo.sizing import Sizing
-from mrclab.topo.units import format_size
 
 BMV2 = "simple_switch_grpc"
-MOST_HOSTS, MOST_SWITCHES, MOST_PORTS = 256, 1024, 510
+MAX_HOSTS, MAX_SWITCHES, MAX_PORTS = 256, 1024, 510
 
 _MIB = 1 << 20
 _HOST_MEMORY, _LINK_MEMORY = 24 * _MIB, _MIB // 4
@@ -37,7 +37,7 @@ class Need:
     def insist(self) -> None:
         if self.found is None:
             raise MachineCannot(
-                f"{self.name} is missing, and is needed {self.purpose}; {self.remedy}"
+                f"{self.name} is missing, and is needed {self.purpose}", self.remedy
             )
 
 
@@ -126,7 +126,7 @@ def survey() -> list[Need]:
 def choose_switch(wanted: str) -> str:
     kind = wanted.lower()
     if kind not in ("auto", "bmv2", "embedded"):
-        raise BadInput(f"{wanted!r} is no kind of switch; choose from auto, bmv2, embedded")
+        raise BadInput(f"{wanted!r} is no kind of switch", "choose from auto, bmv2, embedded")
     return ("bmv2" if tool(BMV2).found else "embedded") if kind == "auto" else kind
 
 
@@ -141,14 +141,14 @@ def check_fit(fabric: Fabric, kind: str) -> None:
 def _check_size(fabric: Fabric, kind: str) -> None:
     ports = max(fabric.leaves, fabric.hosts_per_leaf + fabric.spines)
     for count, most, what in (
-        (fabric.host_count, MOST_HOSTS, "hosts"),
-        (fabric.switch_count, MOST_SWITCHES, "switches"),
-        (ports, MOST_PORTS, "ports on a switch"),
+        (fabric.host_count, MAX_HOSTS, "hosts"),
+        (fabric.switch_count, MAX_SWITCHES, "switches"),
+        (ports, MAX_PORTS, "ports on a switch"),
     ):
         if count > most:
             raise MachineCannot(
-                f"{count:,} {what} are too many for a live lab, whose limit is {most:,}; "
-                "simulate it with `mrclab drill NAME --sim --fabric FABRIC`"
+                f"{count:,} {what} are too many for a live lab, whose limit is {most:,}",
+                "simulate it with `mrclab drill NAME --sim --fabric FABRIC`",
             )
     links = fabric.planes * fabric.leaves * (fabric.hosts_per_leaf + fabric.spines)
     needed = fabric.host_count * _HOST_MEMORY + links * _LINK_MEMORY
@@ -160,7 +160,8 @@ def _check_size(fabric: Fabric, kind: str) -> None:
         lighter = "--switch embedded, " if kind == "bmv2" else ""
         raise MachineCannot(
             f"this lab needs about {format_size(needed)} of memory, and {format_size(available)} "
-            f"is free; use {lighter}a smaller fabric, or --sim in a drill"
+            f"is free",
+            f"use {lighter}a smaller fabric, or --sim in a drill",
         )
 
 
@@ -187,6 +188,7 @@ def _check_queues(fabric: Fabric, kind: str) -> None:
     if sizing.queue_frames * _buffer_cost(sizing.largest_frame) + control > room:
         raise BadInput(
             f"a queue of {sizing.queue_frames} frames and {format_size(sizing.control_bytes)} for "
-            f"control does not fit a socket of the {kind} switch; lower queue.frames or "
-            f"queue.control, raise the sysctl net.core.{limit}, or use --sim in a drill"
+            f"control does not fit a socket of the {kind} switch",
+            f"lower queue.frames or "
+            f"queue.control, raise the sysctl net.core.{limit}, or use --sim in a drill",
         )

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from mrclab.common.errors import MachineCannot
 from mrclab.host_agent.linux import TUNNEL_DEVICE
 from mrclab.host_agent.tunnel import TUNNEL_MTU
 from mrclab.lab.faults import Direction
@@ -20,7 +21,6 @@ from mrclab.lab.live.machine import tunnel_remedy
 from mrclab.lab.live.mininet_parts import FabricNet
 from mrclab.lab.live.namespaces import in_network
 from mrclab.topo import names
-from mrclab.topo.errors import MachineCannot
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.frames import ETHERNET_HEADER
 from mrclab.topo.names import Link, Node
@@ -28,7 +28,7 @@ from mrclab.topo.sizing import Sizing
 
 _SIOCETHTOOL = 0x8946
 _GET_FEATURES, _SET_FEATURES = 0x3A, 0x3B
-_MOST_FEATURE_WORDS = 8
+_MAX_FEATURE_WORDS = 8
 _IPV6_SETTINGS = Path("/proc/sys/net/ipv6/conf")
 
 
@@ -128,8 +128,8 @@ class Network:
             line.startswith("filter del") for line in script.splitlines()
         ):
             raise MachineCannot(
-                f"{tool} failed: {run.stderr.strip().splitlines()[0]}; "
-                "`mrclab doctor` checks for the kernel modules that a lab needs"
+                f"{tool} failed: {run.stderr.strip().splitlines()[0]}",
+                "`mrclab doctor` checks for the kernel modules that a lab needs",
             )
 
 
@@ -150,6 +150,6 @@ def _disable_offloads(handle: socket.socket, interface: str) -> None:
         fcntl.ioctl(handle, _SIOCETHTOOL, request)
         return command
 
-    _, size, *blocks = ethtool(_GET_FEATURES, _MOST_FEATURE_WORDS, *[0] * 4 * _MOST_FEATURE_WORDS)
+    _, size, *blocks = ethtool(_GET_FEATURES, _MAX_FEATURE_WORDS, *[0] * 4 * _MAX_FEATURE_WORDS)
     changeable = blocks[: 4 * size : 4]
     ethtool(_SET_FEATURES, size, *(word for mask in changeable for word in (mask, 0)))

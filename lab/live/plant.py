@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+from mrclab.common.errors import BadInput, MrclabError
 from mrclab.controller.client import SwitchClient
 from mrclab.controller.entries import (
     DROP_REASONS,
@@ -21,7 +22,6 @@ from mrclab.lab.live.network import Network
 from mrclab.lab.live.plan import Order
 from mrclab.lab.live.switches import Bmv2Switches, EmbeddedSwitches, Switches, bmv2_complaint
 from mrclab.topo import names
-from mrclab.topo.errors import BadInput, MrclabError
 from mrclab.topo.names import Link, Node
 
 
@@ -63,7 +63,7 @@ class LivePlant:
         except MrclabError:
             if complaint := bmv2_complaint(self._folder, switch):
                 remedy = "compile it again, with a p4c that suits this BMv2"
-                raise BadInput(f"{switch} cannot run the program ({complaint}); {remedy}") from None
+                raise BadInput(f"{switch} cannot run the program ({complaint})", remedy) from None
             raise
 
     def power_off(self, switch: Node) -> None:

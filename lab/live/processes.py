@@ -8,8 +8,8 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from mrclab.common.errors import MachineCannot
 from mrclab.lab.live.folder import LabFolder
-from mrclab.topo.errors import MachineCannot
 from mrclab.topo.names import Node
 
 START_TIMEOUT = 60.0

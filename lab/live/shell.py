@@ -15,9 +15,9 @@ from typing import Any
 from mininet.cli import CLI
 from mininet.log import lg, output
 
+from mrclab.common.errors import BadInput, MrclabError, suggest
 from mrclab.lab.lab import Lab
 from mrclab.lab.live.shell_net import AttachedNet
-from mrclab.topo.errors import BadInput, MrclabError, suggest
 
 RunCommand = Callable[[list[str]], object]
 
@@ -51,7 +51,7 @@ def _words(line: str) -> list[str]:
     try:
         return [os.path.expanduser(word) for word in shlex.split(line)]
     except ValueError:
-        raise BadInput(f"{line!r} has an open quote or a last backslash; close it") from None
+        raise BadInput(f"{line!r} has an open quote or a last backslash", "close it") from None
 
 
 class Prompt(CLI):  # type: ignore[misc]
@@ -110,7 +110,7 @@ class Prompt(CLI):  # type: ignore[misc]
             known = [*self.completenames(""), *self.mn]
             near = suggest(words[0], known)
             remedy = near if near.endswith("?") else "`help` and `nodes` list them"
-            raise BadInput(f"{words[0]!r} is neither a command nor a node; {remedy}")
+            raise BadInput(f"{words[0]!r} is neither a command nor a node", remedy)
 
     def completenames(self, text: str, *_: Any) -> list[str]:
         names = {*super().completenames(text), *self._commands, *self.mn}
@@ -158,7 +158,7 @@ class Prompt(CLI):  # type: ignore[misc]
 
     def do_dpctl(self, line: str) -> None:
         """These switches speak P4Runtime, not OpenFlow. Use: switch tables NAME"""
-        raise BadInput("these switches speak P4Runtime, not OpenFlow; use `switch tables NAME`")
+        raise BadInput("these switches speak P4Runtime, not OpenFlow", "use `switch tables NAME`")
 
     def do_source(self, line: str) -> None:
         """Read commands from a file. Usage: source FILE"""
@@ -166,7 +166,7 @@ class Prompt(CLI):  # type: ignore[misc]
             (name,) = _words(line)
             lines = Path(name).read_text(errors="replace").splitlines()
         except (ValueError, OSError):
-            raise BadInput(f"cannot read {line!r}; name one file of commands") from None
+            raise BadInput(f"cannot read {line!r}", "name one file of commands") from None
         for command in lines:
             if self.postcmd(self.onecmd(self.precmd(command)), command):
                 break
@@ -174,7 +174,9 @@ class Prompt(CLI):  # type: ignore[misc]
     def do_xterm(self, line: str, term: str = "xterm") -> None:
         """Open a terminal on each node. Usage: xterm NODE..."""
         if not line.split() or not os.environ.get("DISPLAY"):
-            raise BadInput("name a node, on a desktop; or in another terminal: mrclab exec h0 bash")
+            raise BadInput(
+                "name a node, on a desktop", "or in another terminal: mrclab exec h0 bash"
+            )
         program = "xterm" if term == "xterm" else "gnome-terminal"
         for name in line.split():
             node = self.mn[str(self.mn.lab.fabric.node(name))]
@@ -182,4 +184,4 @@ class Prompt(CLI):  # type: ignore[misc]
 
     def do_x(self, line: str) -> None:
         """Nodes share your display, so run the program as any other: h0 wireshark &"""
-        raise BadInput("nodes share your display; run the program as any other: h0 wireshark &")
+        raise BadInput("nodes share your display", "run the program as any other: h0 wireshark &")

@@ -12,11 +12,11 @@ from typing import Any
 from mininet.log import output
 from mininet.node import Host, Node
 
+from mrclab.common.errors import BadInput, Failed, MachineCannot
+from mrclab.common.units import format_share
 from mrclab.lab.faults import Fault
 from mrclab.lab.lab import Lab
 from mrclab.lab.live.mininet_parts import FabricNet, FabricSwitch, PlannedIntf
-from mrclab.topo.errors import BadInput, Failed, MachineCannot
-from mrclab.topo.units import format_share
 
 _RATE = re.compile(r"[\d.]+ \w?bits/sec")
 _PING_TIMEOUT = "2"
@@ -74,7 +74,9 @@ class AttachedNode:
             return Node.read(self, size)
         except OSError:
             self.terminate()
-            raise Failed(f"the shell of {self.name} has ended; a command starts another") from None
+            raise Failed(
+                f"the shell of {self.name} has ended", "a command starts another"
+            ) from None
 
     def terminate(self) -> None:
         shell, self.shell, self.waiting = self.shell, None, False
@@ -143,7 +145,7 @@ class AttachedNet(FabricNet):
 
     def ping(self, hosts: list[Any] | None = None, timeout: str | None = None) -> Any:
         if timeout and not re.fullmatch(r"\d+(\.\d+)?", str(timeout)):
-            raise BadInput(f"{timeout!r} is not a timeout; give seconds, like: pingall 2")
+            raise BadInput(f"{timeout!r} is not a timeout", "give seconds, like: pingall 2")
         _insist("ping", "iputils-ping")
         return super().ping(hosts, timeout or _PING_TIMEOUT)
 
@@ -169,10 +171,10 @@ class AttachedNet(FabricNet):
             try:
                 assert listener.stdout
                 if not any("listening" in line for line in listener.stdout):
-                    raise Failed(f"iperf cannot listen on {server.name}; free its port {port}")
+                    raise Failed(f"iperf cannot listen on {server.name}", f"free its port {port}")
                 said = client.run(sending, stderr=subprocess.STDOUT, **streams).stdout
                 if not (sent := _RATE.search(said)):
-                    raise Failed(f"iperf failed: {' '.join(said.split())}; check `status`")
+                    raise Failed(f"iperf failed: {' '.join(said.split())}", "check `status`")
                 received = next(filter(None, map(_RATE.search, listener.stdout)), None)
             finally:
                 listener.send_signal(signal.SIGHUP)
@@ -183,4 +185,4 @@ class AttachedNet(FabricNet):
 
 def _insist(program: str, package: str) -> None:
     if not shutil.which(program):
-        raise MachineCannot(f"{program} is missing; run: sudo apt-get install {package}")
+        raise MachineCannot(f"{program} is missing", f"run: sudo apt-get install {package}")

@@ -18,7 +18,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mrclab.host_agent import rpc
+from mrclab.common import rpc
+from mrclab.common.errors import MachineCannot, MrclabError
 from mrclab.lab.live.folder import LabFolder
 from mrclab.lab.live.plan import Order, Plan
 from mrclab.lab.live.plant import LivePlant
@@ -26,7 +27,6 @@ from mrclab.lab.live.processes import START_TIMEOUT
 from mrclab.lab.live.watchdog import PATROL_INTERVAL, Watchdog
 from mrclab.lab.operator import Operator
 from mrclab.topo import names
-from mrclab.topo.errors import MachineCannot, MrclabError
 from mrclab.topo.names import Node
 
 _PARALLEL_BOOTS = 16
@@ -79,8 +79,8 @@ class Supervisor:
                 while silent := control.probe_unproven():
                     if time.monotonic() > give_up:
                         raise MachineCannot(
-                            f"no probe of {host} came back on plane {silent[0][0]}; "
-                            "check the P4 program, or try the other kind of --switch"
+                            f"no probe of {host} came back on plane {silent[0][0]}",
+                            "check the P4 program, or try the other kind of --switch",
                         )
                     time.sleep(0.005)
         for host in self._fabric.hosts() if self._fabric.probing.enabled else ():
@@ -162,7 +162,7 @@ def main() -> None:
     try:
         supervisor = Supervisor(folder, order, lambda step: tell("progress", step))
     except (MrclabError, OSError) as error:
-        cannot = MachineCannot(f"the lab could not be built: {error}; see `mrclab doctor`")
+        cannot = MachineCannot(f"the lab could not be built: {error}", "see `mrclab doctor`")
         tell("error", error if isinstance(error, MrclabError) else cannot)
         ender.join()
     else:

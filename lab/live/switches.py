@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Protocol
 
+from mrclab.common.errors import MachineCannot
 from mrclab.lab.live import processes
 from mrclab.lab.live.folder import EMBEDDED_LOG, LabFolder
 from mrclab.lab.live.machine import BMV2
 from mrclab.softswitch import SwitchError
 from mrclab.softswitch.process import SwitchProcess
-from mrclab.topo.errors import MachineCannot
 from mrclab.topo.names import Node
 
 _FIRST_THRIFT_PORT = 20_000

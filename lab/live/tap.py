@@ -16,17 +16,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from operator import attrgetter
 
-from mrclab.host_agent import linux, rpc
+from mrclab.common import rpc
+from mrclab.common.errors import Failed
+from mrclab.common.interrupts import uninterrupted
+from mrclab.host_agent import linux
 from mrclab.lab.backend import TappedFrame
 from mrclab.topo import names
-from mrclab.topo.errors import Failed
-from mrclab.topo.interrupts import uninterrupted
 from mrclab.topo.names import Link
 
 _SO_TIMESTAMPNS, _SOL_PACKET, _PACKET_STATISTICS = 35, 263, 6
 _TIMESTAMP = struct.Struct("ll")
 _HOLD_BACK = 0.05  # for a frame that was stamped earlier to reach its own socket
-_MOST_KEPT_FRAMES = 40_000
+_MAX_KEPT_FRAMES = 40_000
 _TIME = attrgetter("time")
 
 
@@ -92,7 +93,7 @@ class _Recorder:
                 at = seconds - zero + nanoseconds / 1e9
                 if at < self._start:
                     continue
-                if len(self._frames) < _MOST_KEPT_FRAMES:
+                if len(self._frames) < _MAX_KEPT_FRAMES:
                     self._frames.append(TappedFrame(at, link, upwards, frame))
                 else:
                     self.missed[link] += 1

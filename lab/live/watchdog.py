@@ -6,18 +6,18 @@ from collections import defaultdict, deque
 from collections.abc import Mapping
 from contextlib import suppress
 
+from mrclab.common.errors import MrclabError
 from mrclab.host_agent.control import HostStats
 from mrclab.lab import overload
 from mrclab.lab.live.folder import LabFolder
 from mrclab.lab.live.plant import LivePlant
 from mrclab.lab.operator import Operator
-from mrclab.topo.errors import MrclabError
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Node
 
 PATROL_INTERVAL = 0.25
-MOST_LOG_BYTES = 1 << 20
-_MOST_RESTARTS, _RESTART_PERIOD = 3, 30.0
+MAX_LOG_BYTES = 1 << 20
+_MAX_RESTARTS, _RESTART_PERIOD = 3, 30.0
 _REVIEW_INTERVAL = 2.0
 
 
@@ -29,7 +29,7 @@ class Watchdog:
         self._fabric = fabric
         self._plant = plant
         self._operator = operator
-        self._restarts: dict[Node, deque[float]] = defaultdict(lambda: deque(maxlen=_MOST_RESTARTS))
+        self._restarts: dict[Node, deque[float]] = defaultdict(lambda: deque(maxlen=_MAX_RESTARTS))
         self._stats: Mapping[int, HostStats] = {}
         self._overload = ""
         self._reviewed_at = 0.0
@@ -67,7 +67,7 @@ class Watchdog:
 
     def _may_restart(self, node: Node) -> bool:
         recent, now = self._restarts[node], time.monotonic()
-        allowed = len(recent) < _MOST_RESTARTS or now - recent[0] > _RESTART_PERIOD
+        allowed = len(recent) < _MAX_RESTARTS or now - recent[0] > _RESTART_PERIOD
         recent.append(now)
         return allowed
 
@@ -98,8 +98,8 @@ class Watchdog:
     def _cap_logs(self) -> None:
         for log in self._folder.path.glob("*.log"):
             with suppress(OSError):
-                if log.stat().st_size > MOST_LOG_BYTES:
-                    newest = log.read_bytes()[-MOST_LOG_BYTES // 2 :]
+                if log.stat().st_size > MAX_LOG_BYTES:
+                    newest = log.read_bytes()[-MAX_LOG_BYTES // 2 :]
                     os.truncate(log, 0)
                     with log.open("ab") as stream:
                         stream.write(newest.partition(b"\n")[2])

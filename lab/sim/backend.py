@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import cast
 
+from mrclab.common.errors import BadInput, Failed
 from mrclab.host_agent.control import Control
 from mrclab.lab.backend import Processes, TappedFrame
 from mrclab.lab.operator import Operator
 from mrclab.lab.sim.network import SimNetwork
 from mrclab.lab.sim.wire import Wire
-from mrclab.topo.errors import BadInput, Failed
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Link, Node
 from mrclab.topo.sizing import Sizing
@@ -77,7 +77,7 @@ class SimBackend:
         return SimTap(self.network, links)
 
     def command(self, node: Node, arguments: list[str]) -> list[str]:
-        raise BadInput("a simulated host cannot run programs; use a live lab")
+        raise BadInput("a simulated host cannot run programs", "use a live lab")
 
     def close(self) -> None:
         """There is nothing but memory to free."""

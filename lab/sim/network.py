@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from random import Random
 
+from mrclab.common.errors import BadInput
 from mrclab.controller.entries import PORT_COUNTERS
 from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.host_agent.agent import Agent
@@ -13,11 +14,10 @@ from mrclab.lab.sim.clock import Clock
 from mrclab.lab.sim.nodes import SimHost, SimSwitch
 from mrclab.lab.sim.wire import Wire
 from mrclab.topo import names
-from mrclab.topo.errors import BadInput
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Link, Node
 
-MOST_HOSTS_IN_USE = 4096
+MAX_HOSTS_IN_USE = 4096
 
 
 class SimNetwork:
@@ -40,9 +40,9 @@ class SimNetwork:
 
     def host(self, number: int) -> SimHost:
         if number not in self.hosts:
-            if len(self.hosts) >= MOST_HOSTS_IN_USE:
+            if len(self.hosts) >= MAX_HOSTS_IN_USE:
                 raise BadInput(
-                    f"at most {MOST_HOSTS_IN_USE} simulated hosts can be in use; use fewer"
+                    f"at most {MAX_HOSTS_IN_USE} simulated hosts can be in use", "use fewer"
                 )
             node, agent = names.host(number), Agent(self._fabric, number, self._seed)
             agent.transport.set_denylist(self._denied)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from mrclab.common import plugins
+from mrclab.common.errors import BadInput
 from mrclab.controller.entries import (
     NANOSECOND,
     PORT_COUNTERS,
@@ -19,8 +21,7 @@ from mrclab.lab import programs
 from mrclab.lab.sim.clock import Clock
 from mrclab.lab.sim.wire import Wire
 from mrclab.softswitch import Pipeline, Program
-from mrclab.topo import names, plugins
-from mrclab.topo.errors import BadInput
+from mrclab.topo import names
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Node
 
@@ -114,7 +115,8 @@ class SimSwitch:
             if port > USABLE_PORTS:
                 raise BadInput(
                     f"traffic uses more than {USABLE_PORTS} ports of {self._node}, "
-                    "which is all that v1model has; use fewer hosts"
+                    "which is all that v1model has",
+                    "use fewer hosts",
                 )
             port = port if self._on_demand else self._fabric.port(self._node, neighbour)
             self._ports[neighbour], self._neighbours[port] = port, neighbour

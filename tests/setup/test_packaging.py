@@ -11,7 +11,9 @@ import pytest
 pytestmark = [pytest.mark.slow, pytest.mark.needs("git"), pytest.mark.timeout(1200)]
 
 ROOT = Path(__file__).parents[2]
-SOURCE_FOLDERS = "cli controller drills host_agent lab p4 softswitch topo wireshark"
+SOURCE_FOLDERS = (
+    "cli common controller drills host_agent lab p4 softswitch topo wireshark workloads"
+)
 
 
 def output_of(*command, **options):

@@ -4,9 +4,9 @@ from random import Random
 
 import pytest
 
+from mrclab.common.errors import BadInput
 from mrclab.host_agent.packets import Ack, Opcode, Syndrome, Unsupported, Write
 from mrclab.host_agent.verbs import QpOptions, Status
-from mrclab.topo.errors import BadInput
 from support.pair import MTU, Pair
 
 DATA = Random(1).randbytes(40 * MTU)

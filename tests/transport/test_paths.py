@@ -12,7 +12,7 @@ from mrclab.host_agent.packets import (
     Sack,
     Write,
 )
-from mrclab.host_agent.watch import MOST_REVIVAL_PROBES
+from mrclab.host_agent.watch import MAX_REVIVAL_PROBES
 from mrclab.topo import names
 from mrclab.topo.frames import Dscp
 from support.pair import MTU, Pair
@@ -112,7 +112,7 @@ def test_a_flapping_path_must_pass_more_probes_up_to_a_cap_and_is_forgiven():
         pair.ends[0]._review_peer(peer)
         pair.run(pause)
     needed = [int(reason.split()[0]) for reason in reasons(pair.sender, "revived")]
-    assert needed == [2, 4, 7, *[MOST_REVIVAL_PROBES] * 3, 2]
+    assert needed == [2, 4, 7, *[MAX_REVIVAL_PROBES] * 3, 2]
 
 
 def test_a_skipped_path_misses_one_turn():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mrclab.topo.errors import BadInput, MachineCannot
+from mrclab.common.errors import BadInput, MachineCannot
 from mrclab.wireshark import layers as mrc
 from mrclab.wireshark.install import PROFILE_NAME, dissector_path, export, install, open_live
 from support.tshark import must_leave_root

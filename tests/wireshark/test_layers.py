@@ -5,7 +5,7 @@ from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
 from scapy.packet import Raw
 
-from mrclab.topo.errors import BadInput
+from mrclab.common.errors import BadInput
 from mrclab.wireshark import layers as mrc
 
 PATH = "fc00:0:3400:3801:3402:3c01::"

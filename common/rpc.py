@@ -13,8 +13,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from mrclab.topo import plugins
-from mrclab.topo.errors import Failed, MrclabError
+from mrclab.common import plugins
+from mrclab.common.errors import Failed, MrclabError
 
 _LENGTH = struct.Struct("!Q")
 
@@ -54,7 +54,7 @@ def answer(target: object, request: tuple[str, tuple[Any, ...], dict[str, Any]])
         return encode((False, error))
     except Exception as error:
         traceback.print_exc()
-        unexpected = Failed(f"{method} failed with {error!r}; `mrclab logs` has the details")
+        unexpected = Failed(f"{method} failed with {error!r}", "`mrclab logs` has the details")
         return encode((False, plugins.blame(error) or unexpected))
 
 

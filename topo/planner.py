@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from mrclab.topo.errors import BadInput
+from mrclab.common.errors import BadInput
+from mrclab.common.units import exact_rate
 from mrclab.topo.fabric import Fabric
-from mrclab.topo.units import exact_rate
 
 SMALLEST_RADIX, LARGEST_RADIX = 4, 1024
-MOST_PLANES = 16
+MAX_PLANES = 16
 DEFAULT_SPEED = 100e9
 
 
@@ -62,26 +62,26 @@ def plan_fabric(
 
     Without a radix, it takes the smallest power of two that is enough.
     """
-    if not 1 <= planes <= MOST_PLANES:
-        raise BadInput(f"a fabric cannot have {planes} planes; choose from 1 to {MOST_PLANES}")
+    if not 1 <= planes <= MAX_PLANES:
+        raise BadInput(f"a fabric cannot have {planes} planes", f"choose from 1 to {MAX_PLANES}")
     if hosts is not None and not 2 <= hosts <= _most_hosts(LARGEST_RADIX):
         raise BadInput(
-            f"cannot plan for {hosts:,} hosts; choose from 2 to {_most_hosts(LARGEST_RADIX):,}"
+            f"cannot plan for {hosts:,} hosts", f"choose from 2 to {_most_hosts(LARGEST_RADIX):,}"
         )
     if radix is None:
         if hosts is None:
-            raise BadInput("there is nothing to plan from; give a radix or a number of hosts")
+            raise BadInput("there is nothing to plan from", "give a radix or a number of hosts")
         radix = _radix_for(hosts)
     if radix % 2 or not SMALLEST_RADIX <= radix <= LARGEST_RADIX:
         raise BadInput(
-            f"cannot plan with a radix of {radix}; "
-            f"choose an even number of ports from {SMALLEST_RADIX} to {LARGEST_RADIX}"
+            f"cannot plan with a radix of {radix}",
+            f"choose an even number of ports from {SMALLEST_RADIX} to {LARGEST_RADIX}",
         )
     hosts = hosts or _most_hosts(radix)
     if hosts > _most_hosts(radix):
         raise BadInput(
-            f"two tiers of radix {radix} hold {_most_hosts(radix):,} hosts, not {hosts:,}; "
-            f"use a radix of {_radix_for(hosts)}"
+            f"two tiers of radix {radix} hold {_most_hosts(radix):,} hosts, not {hosts:,}",
+            f"use a radix of {_radix_for(hosts)}",
         )
     leaves, width = _fewest_switches(hosts, radix)
     fabric = Fabric(

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from mrclab.common.errors import BadInput
 from mrclab.controller.entries import DROP_REASONS, MICROSECOND, Boot, switch_entries
 from mrclab.lab import programs
 from mrclab.p4 import program
 from mrclab.softswitch import Pipeline
 from mrclab.topo import names
-from mrclab.topo.errors import BadInput
 from mrclab.topo.fabric import Fabric
 from support import recording
 

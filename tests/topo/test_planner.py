@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mrclab.common.errors import BadInput
 from mrclab.topo.drawing import FAULT_COLOUR, fabric_svg
-from mrclab.topo.errors import BadInput
 from mrclab.topo.load import load_fabric
-from mrclab.topo.plan import plan_fabric
+from mrclab.topo.planner import plan_fabric
 
 SVG = "{http://www.w3.org/2000/svg}"
 

@@ -8,8 +8,8 @@ import dataclasses
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
-from mrclab.topo import units
-from mrclab.topo.errors import BadInput, suggest
+from mrclab.common import units
+from mrclab.common.errors import BadInput, suggest
 
 T = TypeVar("T")
 
@@ -65,7 +65,7 @@ def one_of(*choices: str | int) -> Text:
 
     def parse(text: str) -> str | int:
         if text.strip().lower() not in spellings:
-            raise BadInput(f"{text!r} is not allowed; {suggest(text, spellings)}")
+            raise BadInput(f"{text!r} is not allowed", suggest(text, spellings))
         return spellings[text.strip().lower()]
 
     return Text(parse, lambda choice: choice, {"enum": list(choices)})
@@ -77,8 +77,8 @@ def format_version(newest: int) -> Text:
     def parse(text: str) -> int:
         if text.strip() not in [str(version) for version in range(1, newest + 1)]:
             raise BadInput(
-                f"this mrclab reads format version {newest}, not {text!r}; "
-                "correct it, or upgrade mrclab"
+                f"this mrclab reads format version {newest}, not {text!r}",
+                "correct it, or upgrade mrclab",
             )
         return int(text)
 

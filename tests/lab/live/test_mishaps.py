@@ -12,7 +12,7 @@ import pytest
 from scapy.utils import rdpcap
 
 from mrclab.lab import Failed, JobSpec, Lab
-from mrclab.lab.live.watchdog import MOST_LOG_BYTES
+from mrclab.lab.live.watchdog import MAX_LOG_BYTES
 from support.cli import (
     COMMAND,
     KINDS,
@@ -175,8 +175,8 @@ def test_a_switch_that_is_held_up_for_a_moment_loses_nothing(kind):
 def test_a_log_is_cut_back(home):
     with Lab.start("tiny", switch="embedded") as lab:
         log = home / lab.name / "h0.log"
-        log.write_text("an old line\n" * MOST_LOG_BYTES + "the newest\n")
-        lab.wait_until(lambda: log.stat().st_size <= MOST_LOG_BYTES and "newest" in log.read_text())
+        log.write_text("an old line\n" * MAX_LOG_BYTES + "the newest\n")
+        lab.wait_until(lambda: log.stat().st_size <= MAX_LOG_BYTES and "newest" in log.read_text())
 
 
 def test_nothing_of_a_lab_listens_on_the_machine_or_is_open_to_other_users(home):

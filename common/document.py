@@ -9,9 +9,8 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from mrclab.topo import yaml_tree
-from mrclab.topo.errors import BadInput, BadValue, suggest
-from mrclab.topo.yaml_tree import Key
+from mrclab.common import yaml_tree
+from mrclab.common.errors import BadInput, BadValue, Key, suggest
 
 T = TypeVar("T")
 
@@ -79,13 +78,13 @@ class Document:
     def _is_overridden(self, key: Key) -> bool:
         return any(key[:length] in self._overridden for length in range(1, len(key) + 1))
 
-    def error(self, key: Key, problem: str) -> BadInput:
+    def error(self, key: Key, cause: str, remedy: str = "") -> BadInput:
         if self._is_overridden(key):
-            return BadInput(f"--set {_dotted(key)}: {problem}")
+            return BadInput(f"--set {_dotted(key)}: {cause}", remedy)
         prefixes = (key[:length] for length in range(len(key), -1, -1))
         line = next((self._lines[prefix] for prefix in prefixes if prefix in self._lines), None)
         where = self.source if line is None else f"{self.source}:{line}"
-        return BadInput(": ".join(filter(None, (where, _dotted(key), problem))))
+        return BadInput(": ".join(filter(None, (where, _dotted(key), cause))), remedy)
 
     @contextmanager
     def locating(self, at: Key = ()) -> Iterator[None]:
@@ -93,7 +92,7 @@ class Document:
         try:
             yield
         except BadValue as error:
-            raise self.error((*at, *error.key), error.problem) from None
+            raise self.error((*at, *error.key), error.cause, error.remedy) from None
 
     def validate(self, shape: type[T], at: Key = ()) -> T:
         """The document, or the part of it under `at`, as a dataclass."""

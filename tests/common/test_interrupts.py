@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from mrclab.cli import signals
-from mrclab.topo.interrupts import uninterrupted
+from mrclab.common.interrupts import uninterrupted
 
 
 def test_an_interrupt_waits_for_the_end_of_the_outermost_block():

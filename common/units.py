@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from mrclab.topo.errors import BadInput
+from mrclab.common.errors import BadInput
 
 _QUANTITY = re.compile(r"(\d+\.?\d*(?:[eE][-+]?\d{1,2})?|\.\d+)\s*(\D*)", re.ASCII)
 _DECIMAL = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
@@ -31,7 +31,7 @@ _SECONDS = {
 def _split(text: str, kind: str, example: str) -> tuple[float, str]:
     match = _QUANTITY.fullmatch(" ".join(text.split()))
     if not match or len(match[1]) > 40:
-        raise BadInput(f"{text!r} is not a {kind}; write it like {example}")
+        raise BadInput(f"{text!r} is not a {kind}", f"write it like {example}")
     return float(match[1]), match[2]
 
 
@@ -40,10 +40,10 @@ def parse_rate(text: str) -> float:
     number, unit = _split(text, "rate", "10Mbit")
     match = re.fullmatch(r"([kmgt]?)(bits?(/s(ec)?)?|b/s|bps)", unit.lower())
     if not match or re.search("B(/[sS]|[pP][sS])", unit):
-        raise BadInput(f"the rate {text!r} has no clear unit; give bits a second, like 10Mbit")
+        raise BadInput(f"the rate {text!r} has no clear unit", "give bits a second, like 10Mbit")
     rate = round(number * _DECIMAL[match[1]])
     if not 1e5 <= rate <= 1e13:
-        raise BadInput(f"the rate {text!r} is out of range; choose from 100kbit to 10Tbit")
+        raise BadInput(f"the rate {text!r} is out of range", "choose from 100kbit to 10Tbit")
     return float(rate)
 
 
@@ -51,10 +51,10 @@ def parse_size(text: str) -> int:
     """Bytes, from `4096`, `16MiB` or `1.5 MB`."""
     number, unit = _split(text, "size", "16MiB")
     if unit.lower() not in _BYTES or re.fullmatch("[KMGT]b", unit):
-        raise BadInput(f"the size {text!r} has no clear unit; give bytes, like 16MiB or 16MB")
+        raise BadInput(f"the size {text!r} has no clear unit", "give bytes, like 16MiB or 16MB")
     size = number * _BYTES[unit.lower()]
     if size % 1 and _BYTES[unit.lower()] == 1:
-        raise BadInput(f"the size {text!r} is not a whole number of bytes; round it")
+        raise BadInput(f"the size {text!r} is not a whole number of bytes", "round it")
     return round(size)
 
 
@@ -65,14 +65,14 @@ def parse_share(text: str) -> float:
         return number / 100
     if not unit and (number < 1 or (number == 1 and "." in text)):
         return number
-    raise BadInput(f"the share {text!r} is unclear or too large; write from 0% to 100%")
+    raise BadInput(f"the share {text!r} is unclear or too large", "write from 0% to 100%")
 
 
 def parse_duration(text: str) -> float:
     """Seconds, from `5s`, `200 ms` or `2min`."""
     number, unit = _split(text, "time", "5s or 200ms")
     if number and unit.lower() not in _SECONDS:
-        raise BadInput(f"the time {text!r} has no clear unit; use ns, us, ms, s, min or h")
+        raise BadInput(f"the time {text!r} has no clear unit", "use ns, us, ms, s, min or h")
     return number * _SECONDS.get(unit.lower(), 1.0)
 
 

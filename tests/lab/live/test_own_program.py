@@ -7,7 +7,7 @@ import pytest
 
 from support.cli import mrclab
 
-EXAMPLE = Path(__file__).parents[2] / "examples/step_marking"
+EXAMPLE = Path(__file__).parents[3] / "examples/step_marking"
 
 pytestmark = [pytest.mark.live, pytest.mark.slow, pytest.mark.needs("p4c-bm2-ss")]
 

@@ -8,15 +8,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from mrclab.topo.errors import BadInput, MachineCannot, MrclabError, full_disk_remedy
-from mrclab.topo.interrupts import uninterrupted
+from mrclab.common.errors import BadInput, MachineCannot, MrclabError, full_disk_remedy
+from mrclab.common.interrupts import uninterrupted
 
 
 def refusal(what: str, error: OSError, remedy: str) -> MrclabError:
     """A full disk is the machine's doing. Anything else, the user can mend with `remedy`."""
     if make_room := full_disk_remedy(error):
-        return MachineCannot(f"{what}: {error.strerror}; {make_room}")
-    return BadInput(f"{what}: {error.strerror}; {remedy}")
+        return MachineCannot(f"{what}: {error.strerror}", make_room)
+    return BadInput(f"{what}: {error.strerror}", remedy)
 
 
 def hand_to_caller(path: Path) -> None:
@@ -50,7 +50,7 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
     """
     old = path.stat() if os.path.exists(path) else None
     if old and (stat.S_ISDIR(old.st_mode) or not os.access(path, os.W_OK)):
-        raise BadInput(f"cannot write {path}: it is a folder or read-only; name another file")
+        raise BadInput(f"cannot write {path}: it is a folder or read-only", "name another file")
     if old and not stat.S_ISREG(old.st_mode):
         with path.open("wb") as direct:
             yield direct

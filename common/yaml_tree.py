@@ -12,13 +12,11 @@ from typing import Any
 
 import yaml
 
-from mrclab.topo.errors import BadInput
+from mrclab.common.errors import BadInput, Key
 
 MAX_FILE_BYTES = 256 * 1024
 MAX_DEPTH = 16
 MAX_VALUES, MAX_TEXT = 100_000, 4 * MAX_FILE_BYTES  # after aliases are expanded
-
-Key = tuple[str | int, ...]
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -32,9 +30,9 @@ def read_text(path: Path) -> str:
         with path.open("rb") as stream:
             raw = stream.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}; check the name") from None
+        raise BadInput(f"cannot read {path}: {error.strerror}", "check the name") from None
     if len(raw) > MAX_FILE_BYTES:
-        raise BadInput(f"{path} is over the limit of {MAX_FILE_BYTES // 1024} KiB; shorten it")
+        raise BadInput(f"{path} is over the limit of {MAX_FILE_BYTES // 1024} KiB", "shorten it")
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = "utf-16"
     elif b"\0" in raw[:2]:
@@ -45,7 +43,7 @@ def read_text(path: Path) -> str:
         return raw.decode(encoding)
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
+        raise BadInput(f"{path}:{line}: this is not UTF-8 text", "save the file as UTF-8") from None
 
 
 def parse(text: str, source: str) -> tuple[Any, dict[Key, int]]:
@@ -59,11 +57,11 @@ def parse(text: str, source: str) -> tuple[Any, dict[Key, int]]:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else 1
         raise BadInput(
-            f"{source}:{line}: not valid YAML ({error.problem}); "
-            "check quotes and brackets, and indent with spaces"
+            f"{source}:{line}: not valid YAML ({error.problem})",
+            "check quotes and brackets, and indent with spaces",
         ) from None
     except (yaml.YAMLError, UnicodeError):
-        raise BadInput(f"{source} has control characters; it must be YAML or JSON text") from None
+        raise BadInput(f"{source} has control characters", "it must be YAML or JSON text") from None
 
 
 class _Builder:

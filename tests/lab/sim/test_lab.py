@@ -11,7 +11,7 @@ from mrclab.host_agent.placement import Placement
 from mrclab.lab import BadInput, Failed, Fault, JobSpec, Lab, Status
 from mrclab.p4.program import copy_program
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 RING = ((0, 2), (2, 4), (4, 6), (6, 0))
 EVERY_PAIR = tuple((a, b) for a in (0, 1, 2) for b in (0, 1, 2) if a != b)
 

@@ -7,7 +7,7 @@ import pytest
 
 from support.cli import mrclab, report
 
-TOUR = Path(__file__).parents[2] / "docs/tour.md"
+TOUR = Path(__file__).parents[3] / "docs/tour.md"
 
 
 @pytest.mark.live

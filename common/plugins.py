@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from mrclab.topo.errors import BadInput, Failed, suggest
+from mrclab.common.errors import BadInput, Failed, suggest
 
 BUILT_IN = {"path_policy": ("spray", "random"), "congestion_control": ("nscc", "fixed")}
 
@@ -28,7 +28,7 @@ def locate(reference: str, folder: Path, built_in: tuple[str, ...] = ()) -> str:
         hint = f", nor built in; {suggest(reference, built_in)}" if built_in else ""
         raise BadInput(f"{reference!r} is not of the form file.py:name{hint}")
     if not (folder / file).is_file():
-        raise BadInput(f"there is no file {folder / file}; correct the path")
+        raise BadInput(f"there is no file {folder / file}", "correct the path")
     return f"{folder / file}:{name}"
 
 
@@ -42,7 +42,7 @@ def load(reference: str) -> Any:
             for key, value in vars(module).items()
             if getattr(value, "__module__", "") == module.__name__
         ]
-        raise BadInput(f"{file} defines no {name}; {suggest(name, own) if own else 'add it'}")
+        raise BadInput(f"{file} defines no {name}", suggest(name, own) if own else "add it")
     return getattr(module, name)
 
 

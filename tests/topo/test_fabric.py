@@ -4,10 +4,11 @@ import tracemalloc
 
 import pytest
 
-from mrclab.topo import names, units, yaml_tree
-from mrclab.topo.errors import BadInput
+from mrclab.common import units, yaml_tree
+from mrclab.common.errors import BadInput
+from mrclab.common.files import whole_file
+from mrclab.topo import names
 from mrclab.topo.fabric import Fabric, Route
-from mrclab.topo.files import whole_file
 from mrclab.topo.load import load_fabric
 from mrclab.topo.mininet_topo import FabricTopo
 from mrclab.topo.sizing import Sizing

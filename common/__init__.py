@@ -1,0 +1,1 @@
+"""What every other folder uses: errors, units, files, settings, plug-ins, events and RPC."""

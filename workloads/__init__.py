@@ -1,0 +1,1 @@
+"""What hosts send to each other, on any transport: streams, files and collectives."""
