@@ -1,9 +1,9 @@
 """The embedded switch: runs p4c's BMv2 JSON for v1model, translated to C."""
 
-from mrclab.softswitch.entries import Entry, MeterRates
 from mrclab.softswitch.errors import BuildError, EntryError, SwitchError, UnsupportedProgram
-from mrclab.softswitch.pipeline import Lookup, Pipeline, Trace
-from mrclab.softswitch.program import Program, load_program
+from mrclab.softswitch.runtime.entries import Entry, MeterRates
+from mrclab.softswitch.runtime.pipeline import Lookup, Pipeline, Trace
+from mrclab.softswitch.runtime.program import Program, load_program
 
 __all__ = [
     "BuildError",

@@ -16,8 +16,8 @@ from typing import Any
 import grpc
 
 from mrclab.softswitch.errors import BuildError, SwitchError
-from mrclab.softswitch.forwarding import ForwardingLoop, Ports
-from mrclab.softswitch.service import Service
+from mrclab.softswitch.p4runtime.service import Service
+from mrclab.softswitch.runtime.forwarding import ForwardingLoop, Ports
 
 log = logging.getLogger("softswitch")
 

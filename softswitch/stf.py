@@ -10,11 +10,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from mrclab.softswitch.entries import MatchValue, MeterRates, prefix_mask
+from mrclab.softswitch.compiler.model import Key, Search, Table
 from mrclab.softswitch.errors import BuildError, EntryError, UnsupportedProgram
-from mrclab.softswitch.model import Key, Search, Table
-from mrclab.softswitch.pipeline import Pipeline
-from mrclab.softswitch.program import load_program
+from mrclab.softswitch.runtime.entries import MatchValue, MeterRates, prefix_mask
+from mrclab.softswitch.runtime.pipeline import Pipeline
+from mrclab.softswitch.runtime.program import load_program
 
 _CALL = re.compile(r"(?P<before>.*?)(?P<action>[^\s(]+)\s*\((?P<params>[^)]*)\)\s*(=.*)?")
 _PAIR = re.compile(r"([^\s:,]+)\s*:\s*([^\s,]+)")

@@ -6,11 +6,11 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 
-from mrclab.softswitch import entries, native
-from mrclab.softswitch.entries import Entry, Match, MeterRates
+from mrclab.softswitch.compiler.model import COUNTER_WORDS, METER_WORDS, Array, Table
 from mrclab.softswitch.errors import EntryError, Refusal
-from mrclab.softswitch.model import COUNTER_WORDS, METER_WORDS, Array, Table
-from mrclab.softswitch.program import Program
+from mrclab.softswitch.runtime import entries, native
+from mrclab.softswitch.runtime.entries import Entry, Match, MeterRates
+from mrclab.softswitch.runtime.program import Program
 
 Outputs = list[tuple[int, bytes]]
 Replicas = Sequence[tuple[int, int]]  # (egress port, replica id)

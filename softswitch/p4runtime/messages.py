@@ -3,9 +3,9 @@
 from p4.config.v1 import p4info_pb2
 from p4.v1 import p4runtime_pb2 as pb
 
-from mrclab.softswitch.entries import Entry, MatchValue, MeterRates
 from mrclab.softswitch.errors import EntryError, Refusal
-from mrclab.softswitch.p4info import FieldInfo, TableInfo, by_id
+from mrclab.softswitch.p4runtime.p4info import FieldInfo, TableInfo, by_id
+from mrclab.softswitch.runtime.entries import Entry, MatchValue, MeterRates
 
 
 def _number(raw: bytes) -> int:

@@ -12,11 +12,11 @@ from google.protobuf.message import DecodeError
 from google.rpc import code_pb2, status_pb2
 from p4.v1 import p4runtime_pb2 as pb
 
-from mrclab.softswitch.arbitration import Arbiter, Client, RpcFailure, election_number
-from mrclab.softswitch.entities import Entities
 from mrclab.softswitch.errors import BuildError, EntryError, UnsupportedProgram
-from mrclab.softswitch.p4info import load_schema, split_p4info
-from mrclab.softswitch.pipeline import Pipeline
+from mrclab.softswitch.p4runtime.arbitration import Arbiter, Client, RpcFailure, election_number
+from mrclab.softswitch.p4runtime.entities import Entities
+from mrclab.softswitch.p4runtime.p4info import load_schema, split_p4info
+from mrclab.softswitch.runtime.pipeline import Pipeline
 
 log = logging.getLogger("softswitch")
 

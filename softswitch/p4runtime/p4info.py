@@ -10,9 +10,9 @@ from google.protobuf.message import DecodeError
 from p4.config.v1 import p4info_pb2
 from p4.v1 import p4runtime_pb2 as pb
 
+from mrclab.softswitch.compiler.model import Array, Key, Names, Parameter, Table
 from mrclab.softswitch.errors import EntryError, UnsupportedProgram
-from mrclab.softswitch.model import Array, Key, Names, Parameter, Table
-from mrclab.softswitch.program import Program, load_program
+from mrclab.softswitch.runtime.program import Program, load_program
 
 T = TypeVar("T")
 

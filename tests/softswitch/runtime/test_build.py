@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from mrclab.softswitch import BuildError
-from mrclab.softswitch.build import build_library, cache_folder
+from mrclab.softswitch.runtime.build import build_library, cache_folder
 
 SOURCE = "int answer(void) { return 6 * 7; }"
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
@@ -90,5 +90,5 @@ def test_under_sudo_root_keeps_to_its_own_home(monkeypatch, tmp_path):
 def test_the_library_and_the_handle_import_neither_grpc_nor_protobuf():
     script = "import sys, mrclab.softswitch.process; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "mrclab.softswitch.pipeline" in modules
+    assert "mrclab.softswitch.runtime.pipeline" in modules
     assert not {"grpc", "google.protobuf"} & set(modules)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mrclab.softswitch.document import Json, hex_number, named, natural
+from mrclab.softswitch.compiler.document import Json, hex_number, named, natural
+from mrclab.softswitch.compiler.model import Action, Key, Model, Search, Table
 from mrclab.softswitch.errors import EntryError
-from mrclab.softswitch.model import Action, Key, Model, Search, Table
 
 MatchValue = int | tuple[int, int]
 Match = Mapping[str, MatchValue]

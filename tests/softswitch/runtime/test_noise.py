@@ -6,9 +6,9 @@ import pytest
 
 from mrclab.p4.program import read_program
 from mrclab.softswitch import Pipeline, load_program
-from mrclab.softswitch.model import Search
+from mrclab.softswitch.compiler.model import Search
 
-from .kit import compiled
+from ..kit import compiled
 
 ETHER_TYPES = (b"\x86\xdd", b"\x88\xb5")
 

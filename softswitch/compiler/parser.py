@@ -1,13 +1,13 @@
 """A program's parser as one C function, with a label for each state."""
 
-from mrclab.softswitch import arithmetic
-from mrclab.softswitch.arithmetic import Arithmetic, Value, constant
-from mrclab.softswitch.document import Json, hex_number, named, natural, unsupported
+from mrclab.softswitch.compiler import arithmetic
+from mrclab.softswitch.compiler.arithmetic import Arithmetic, Value, constant
+from mrclab.softswitch.compiler.document import Json, hex_number, named, natural, unsupported
+from mrclab.softswitch.compiler.expressions import Expressions, Places, for_each, unwrap
+from mrclab.softswitch.compiler.layout import Header, Layout, Stack, Union
+from mrclab.softswitch.compiler.model import Model
+from mrclab.softswitch.compiler.primitives import Primitives
 from mrclab.softswitch.errors import UnsupportedProgram
-from mrclab.softswitch.expressions import Expressions, Places, for_each, unwrap
-from mrclab.softswitch.layout import Header, Layout, Stack, Union
-from mrclab.softswitch.model import Model
-from mrclab.softswitch.primitives import Primitives
 
 CORE_ERRORS = (
     "NoError",

@@ -7,9 +7,10 @@ import subprocess
 
 import pytest
 
-from mrclab.softswitch import Pipeline, UnsupportedProgram, load_program, native
+from mrclab.softswitch import Pipeline, UnsupportedProgram, load_program
+from mrclab.softswitch.runtime import native
 
-from .kit import PROGRAMS, Command, compiled, document, request
+from ..kit import PROGRAMS, Command, compiled, document, request
 
 CODE = '"); */\n#error injected\n'
 NAMES = ["router", "shapes", "arithmetic"]

@@ -7,12 +7,19 @@ that it may be, each with its condition. If none holds, a read gives zero and a 
 from collections.abc import Callable
 from typing import TypeVar
 
-from mrclab.softswitch import arithmetic
-from mrclab.softswitch.arithmetic import Arithmetic, Lane, Value, constant, truth
-from mrclab.softswitch.document import Json, bit_width, hex_number, named, natural, unsupported
+from mrclab.softswitch.compiler import arithmetic
+from mrclab.softswitch.compiler.arithmetic import Arithmetic, Lane, Value, constant, truth
+from mrclab.softswitch.compiler.document import (
+    Json,
+    bit_width,
+    hex_number,
+    named,
+    natural,
+    unsupported,
+)
+from mrclab.softswitch.compiler.layout import Field, Header, Layout, Stack, Union, field_of
+from mrclab.softswitch.compiler.model import Parameter
 from mrclab.softswitch.errors import UnsupportedProgram
-from mrclab.softswitch.layout import Field, Header, Layout, Stack, Union, field_of
-from mrclab.softswitch.model import Parameter
 
 T = TypeVar("T")
 Places = list[tuple[str, T]]

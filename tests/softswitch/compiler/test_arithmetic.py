@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from .kit import pipeline_of
+from ..kit import pipeline_of
 
 WIDTHS = (13, 64, 67, 128, 201)
 

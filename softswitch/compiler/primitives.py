@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from mrclab.softswitch import arithmetic
-from mrclab.softswitch.arithmetic import Value
-from mrclab.softswitch.document import Json, bit_width, named, natural, unsupported
+from mrclab.softswitch.compiler import arithmetic
+from mrclab.softswitch.compiler.arithmetic import Value
+from mrclab.softswitch.compiler.document import Json, bit_width, named, natural, unsupported
+from mrclab.softswitch.compiler.expressions import Expressions, for_each, unwrap
+from mrclab.softswitch.compiler.layout import Field, Header, Stack, Union
+from mrclab.softswitch.compiler.model import Action, Array, Model, Names
 from mrclab.softswitch.errors import UnsupportedProgram
-from mrclab.softswitch.expressions import Expressions, for_each, unwrap
-from mrclab.softswitch.layout import Field, Header, Stack, Union
-from mrclab.softswitch.model import Action, Array, Model, Names
 
 
 class Primitives:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Generic, TypeVar
 
-from mrclab.softswitch.document import (
+from mrclab.softswitch.compiler.document import (
     Json,
     bit_width,
     hex_number,
@@ -14,8 +14,8 @@ from mrclab.softswitch.document import (
     unsupported,
     word_count,
 )
+from mrclab.softswitch.compiler.layout import Field, Layout
 from mrclab.softswitch.errors import EntryError, Refusal, UnsupportedProgram
-from mrclab.softswitch.layout import Field, Layout
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ import pytest
 
 from mrclab.softswitch import Entry, EntryError, Lookup, MeterRates
 
-from .kit import ADDRESS, NOTE, Command, pipeline_of, request, station_frame
+from ..kit import ADDRESS, NOTE, Command, pipeline_of, request, station_frame
 
 GREEN, YELLOW, RED = range(3)
 

@@ -1,10 +1,10 @@
 """The ingress and egress controls as C functions, with a label for each table and condition."""
 
-from mrclab.softswitch import arithmetic
-from mrclab.softswitch.document import Json, named, unsupported, word_count
-from mrclab.softswitch.expressions import Expressions
-from mrclab.softswitch.model import Model, Search, Table
-from mrclab.softswitch.primitives import meter_colour
+from mrclab.softswitch.compiler import arithmetic
+from mrclab.softswitch.compiler.document import Json, named, unsupported, word_count
+from mrclab.softswitch.compiler.expressions import Expressions
+from mrclab.softswitch.compiler.model import Model, Search, Table
+from mrclab.softswitch.compiler.primitives import meter_colour
 
 Jumps = dict[str | None, str]
 

@@ -1,14 +1,14 @@
 """BMv2 JSON to one C file: the program's own parts, set between c/packet.h and c/v1model.h."""
 
-from mrclab.softswitch.arithmetic import Arithmetic
-from mrclab.softswitch.controls import Controls
-from mrclab.softswitch.document import Json, named, natural, unsupported
-from mrclab.softswitch.expressions import Expressions
-from mrclab.softswitch.layout import Layout
-from mrclab.softswitch.model import Model
-from mrclab.softswitch.parser import Parser, error_definitions
-from mrclab.softswitch.primitives import Primitives
-from mrclab.softswitch.serialise import Serialiser
+from mrclab.softswitch.compiler.arithmetic import Arithmetic
+from mrclab.softswitch.compiler.controls import Controls
+from mrclab.softswitch.compiler.document import Json, named, natural, unsupported
+from mrclab.softswitch.compiler.expressions import Expressions
+from mrclab.softswitch.compiler.layout import Layout
+from mrclab.softswitch.compiler.model import Model
+from mrclab.softswitch.compiler.parser import Parser, error_definitions
+from mrclab.softswitch.compiler.primitives import Primitives
+from mrclab.softswitch.compiler.serialise import Serialiser
 
 STANDARD_METADATA = (
     "ingress_port",

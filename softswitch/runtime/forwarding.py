@@ -11,10 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_int, c_uint32, c_void_p
 from typing import Any
 
-from mrclab.softswitch import native
 from mrclab.softswitch.errors import SwitchError
-from mrclab.softswitch.pipeline import Pipeline
 from mrclab.softswitch.process import PortCounts
+from mrclab.softswitch.runtime import native
+from mrclab.softswitch.runtime.pipeline import Pipeline
 
 # From Linux's headers; Python does not name them.
 ETH_P_ALL = 3

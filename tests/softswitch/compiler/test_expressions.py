@@ -8,7 +8,7 @@ import pytest
 
 from mrclab.softswitch import Pipeline, load_program
 
-from .kit import document
+from ..kit import document
 
 FIELDS = [(1, False), (7, True), (32, False), (63, False), (64, False), (64, True), (65, True)]
 FIELDS += [(127, False), (128, False), (128, True), (129, False), (200, True)]

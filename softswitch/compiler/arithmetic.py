@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 
-from mrclab.softswitch.document import MAX_BITS, unsupported, word_count
+from mrclab.softswitch.compiler.document import MAX_BITS, unsupported, word_count
 
 WORD = 2**64 - 1
 # A shift this far leaves nothing in any lane, so bounds need not follow a longer one.

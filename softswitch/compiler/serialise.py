@@ -1,9 +1,9 @@
 """Fields back into bytes, as C: the deparser, hash inputs and checksums."""
 
-from mrclab.softswitch.arithmetic import Value, constant
-from mrclab.softswitch.document import Json, bit_width, hex_number, named, unsupported
-from mrclab.softswitch.expressions import Expressions
-from mrclab.softswitch.layout import Field, Header
+from mrclab.softswitch.compiler.arithmetic import Value, constant
+from mrclab.softswitch.compiler.document import Json, bit_width, hex_number, named, unsupported
+from mrclab.softswitch.compiler.expressions import Expressions
+from mrclab.softswitch.compiler.layout import Field, Header
 
 ALGORITHMS = {
     "crc16": "hash_crc16",

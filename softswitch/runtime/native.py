@@ -5,8 +5,8 @@ import functools
 from ctypes import c_char_p, c_int, c_uint64, c_void_p, py_object
 from typing import Any
 
-from mrclab.softswitch.build import build_library
 from mrclab.softswitch.errors import BuildError
+from mrclab.softswitch.runtime.build import build_library
 
 Tracer = ctypes.CFUNCTYPE(None, c_uint64, c_int, c_void_p, c_void_p)
 

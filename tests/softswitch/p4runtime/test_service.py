@@ -12,7 +12,7 @@ from p4.v1 import p4runtime_pb2 as pb
 
 from mrclab.softswitch.process import SwitchProcess
 
-from .kit import (
+from ..kit import (
     DEADLINE,
     DEVICE,
     Client,

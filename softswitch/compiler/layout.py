@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from mrclab.softswitch.arithmetic import Arithmetic
-from mrclab.softswitch.document import Json, bit_width, named, natural, unsupported
+from mrclab.softswitch.compiler.arithmetic import Arithmetic
+from mrclab.softswitch.compiler.document import Json, bit_width, named, natural, unsupported
 from mrclab.softswitch.errors import UnsupportedProgram
 
 VALID = "$valid$"

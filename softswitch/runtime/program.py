@@ -6,10 +6,10 @@ import json
 import struct
 from dataclasses import dataclass
 
-from mrclab.softswitch import entries, native
+from mrclab.softswitch.compiler.model import Model, Table
+from mrclab.softswitch.compiler.translate import translate
 from mrclab.softswitch.errors import UnsupportedProgram
-from mrclab.softswitch.model import Model, Table
-from mrclab.softswitch.translate import translate
+from mrclab.softswitch.runtime import entries, native
 
 _SIGNS_OF_BAD_JSON = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
 

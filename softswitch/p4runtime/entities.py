@@ -5,12 +5,12 @@ from typing import Any
 
 from p4.v1 import p4runtime_pb2 as pb
 
-from mrclab.softswitch import messages
-from mrclab.softswitch.entries import Entry, Match
+from mrclab.softswitch.compiler.model import Array
 from mrclab.softswitch.errors import EntryError, Refusal
-from mrclab.softswitch.model import Array
-from mrclab.softswitch.p4info import Schema, TableInfo, by_id, by_id_or_all
-from mrclab.softswitch.pipeline import Pipeline, check_index, pack_counter, pack_meter
+from mrclab.softswitch.p4runtime import messages
+from mrclab.softswitch.p4runtime.p4info import Schema, TableInfo, by_id, by_id_or_all
+from mrclab.softswitch.runtime.entries import Entry, Match
+from mrclab.softswitch.runtime.pipeline import Pipeline, check_index, pack_counter, pack_meter
 
 INSERT, MODIFY, DELETE = pb.Update.INSERT, pb.Update.MODIFY, pb.Update.DELETE
 NewEntity = Callable[[], pb.Entity]  # adds an empty entity to the response
