@@ -54,7 +54,8 @@ def drill(
 
     Exit status: 0 passed, 1 failed, 2 bad input, 3 the machine could not keep up.
     """
-    from mrclab.drills import load_drill, output, run_drill
+    from mrclab.drills import load_drill, run_drill
+    from mrclab.drills.report import output
 
     if list_drills:
         return _list(as_json)

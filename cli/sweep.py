@@ -11,7 +11,7 @@ from mrclab.cli.drill import VERDICT_STYLES, FabricOption, SimOption, drill_over
 from mrclab.common.errors import BadInput
 
 if TYPE_CHECKING:
-    from mrclab.drills.sweep_report import Sweep
+    from mrclab.drills.sweep.table import Sweep
 
 
 def sweep(
@@ -51,8 +51,8 @@ def sweep(
 
     Run the same command again to go on where it stopped. Exit status: that of the worst run.
     """
-    from mrclab.drills import output
-    from mrclab.drills.sweep import parse_variations, plan_sweep, run_sweep
+    from mrclab.drills.report import output
+    from mrclab.drills.sweep.points import parse_variations, plan_sweep, run_sweep
 
     if sim and switch != "auto":
         raise BadInput("--sim and --switch each say where to run", "give only one of them")

@@ -49,7 +49,7 @@ def start(
     as_json: JsonOption = False,
 ) -> None:
     """Start a job that checks its own data, and return."""
-    from mrclab.drills.background import start_traffic
+    from mrclab.drills.run.background import start_traffic
 
     keys = {"pattern": pattern, "name": name, "size": size, "steps": steps, "compute": compute}
     with common.attach(lab) as running:
@@ -66,7 +66,7 @@ def start(
 @app.command("list", epilog=example("traffic list"))
 def list_traffic(lab: LabOption = None, as_json: JsonOption = False) -> None:
     """Show how the background jobs are doing."""
-    from mrclab.drills.background import find_traffic
+    from mrclab.drills.run.background import find_traffic
 
     with common.attach(lab) as running:
         _show([_facts(running, job, job.status) for job in find_traffic(running)], as_json)
@@ -79,7 +79,7 @@ def stop(
     as_json: JsonOption = False,
 ) -> None:
     """End background jobs, and say what they moved. Exit status 1 if one had failed."""
-    from mrclab.drills.background import find_traffic
+    from mrclab.drills.run.background import find_traffic
 
     with common.attach(lab) as running:
         jobs = [_facts(running, job, job.stop) for job in find_traffic(running, name)]

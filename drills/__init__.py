@@ -5,9 +5,9 @@ from mrclab.drills import load_drill, run_drill
 result = run_drill(load_drill("link-flap", sim=True), out="results/flap")
 """
 
-from mrclab.drills.load import built_in_drills, load_drill
-from mrclab.drills.plan import Plan
 from mrclab.drills.result import Result
-from mrclab.drills.run import run_drill
+from mrclab.drills.runner import run_drill
+from mrclab.drills.spec.load import built_in_drills, load_drill
+from mrclab.drills.spec.plan import Plan
 
 __all__ = ["Plan", "Result", "built_in_drills", "load_drill", "run_drill"]

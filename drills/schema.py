@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from mrclab.common.document import json_schema
-from mrclab.drills.format import Drill
+from mrclab.drills.spec.format import Drill
 from mrclab.topo.fabric import Fabric
 
 PUBLISHED = Path(__file__).resolve().parent / "schemas"

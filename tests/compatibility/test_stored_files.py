@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from mrclab.drills import Result, load_drill, run_drill
-from mrclab.drills.report import render_report
+from mrclab.drills.report.pages import render_report
 from mrclab.lab import Lab
 from support.cli import report
 from support.surface import key_paths

@@ -6,10 +6,10 @@ from random import Random
 from typing import Any
 
 from mrclab.common.errors import BadValue
-from mrclab.drills import timeline
-from mrclab.drills.format import Check, Drill
-from mrclab.drills.timeline import Action
-from mrclab.drills.traffic import Workload, plan_traffic
+from mrclab.drills.spec import timeline
+from mrclab.drills.spec.format import Check, Drill
+from mrclab.drills.spec.timeline import Action
+from mrclab.drills.spec.traffic import Workload, plan_traffic
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.sizing import Sizing
 

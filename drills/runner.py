@@ -5,12 +5,12 @@ from contextlib import ExitStack
 from datetime import datetime, timezone
 from pathlib import Path
 
-from mrclab.drills import output
-from mrclab.drills.plan import Plan, Scenario
-from mrclab.drills.player import Player
-from mrclab.drills.recording import Recording
+from mrclab.drills.judge.summary import summarise
+from mrclab.drills.report import output
 from mrclab.drills.result import Result
-from mrclab.drills.summary import summarise
+from mrclab.drills.run.player import Player
+from mrclab.drills.run.recording import Recording
+from mrclab.drills.spec.plan import Plan, Scenario
 from mrclab.lab import BadInput, Lab
 from mrclab.lab.live import machine
 

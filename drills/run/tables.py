@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mrclab.drills.plan import Scenario
+from mrclab.drills.spec.plan import Scenario
 from mrclab.lab import Lab
 
 MAX_READ = 512

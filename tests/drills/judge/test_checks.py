@@ -3,8 +3,8 @@
 import pytest
 
 from mrclab.drills import load_drill, run_drill
-from mrclab.drills.format import CHECKS
-from mrclab.drills.summary import overload
+from mrclab.drills.judge.summary import overload
+from mrclab.drills.spec.format import CHECKS
 from mrclab.host_agent import jobs
 from mrclab.lab import Lab
 from mrclab.lab.overload import Strain

@@ -9,8 +9,9 @@ import jinja2
 from mrclab.common import units
 from mrclab.common.document import Document
 from mrclab.common.errors import BadInput
-from mrclab.drills import charts, timeline
+from mrclab.drills.report import charts
 from mrclab.drills.result import Result, RunResult
+from mrclab.drills.spec import timeline
 from mrclab.topo.drawing import fabric_svg
 from mrclab.topo.fabric import Fabric
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 
 from mrclab.common import units
 from mrclab.common.errors import BadInput, BadValue, suggest
-from mrclab.drills import timeline
-from mrclab.drills.format import Check
-from mrclab.drills.measures import MEASURES, Measure
-from mrclab.drills.plan import Criterion, Scenario
+from mrclab.drills.judge.measures import MEASURES, Measure
+from mrclab.drills.spec import timeline
+from mrclab.drills.spec.format import Check
+from mrclab.drills.spec.plan import Criterion, Scenario
 from mrclab.lab.lab import MAX_PROBING_HOSTS
 
 REFERENCES = ("line-rate", "before")

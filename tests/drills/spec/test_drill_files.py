@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from mrclab.drills import Result, load_drill, run_drill, schema
-from mrclab.drills.load import BUILT_IN
-from mrclab.drills.report import render_report
+from mrclab.drills.report.pages import render_report
+from mrclab.drills.spec.load import BUILT_IN
 from mrclab.lab import BadInput
 from mrclab.topo.load import load_fabric
 from support.cli import mrclab

@@ -11,13 +11,13 @@ from statistics import fmean, stdev
 from typing import TYPE_CHECKING
 
 from mrclab.common.errors import BadInput
-from mrclab.drills import output
+from mrclab.drills.report import output
 from mrclab.drills.result import EXIT_STATUSES, Result, format_value
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from mrclab.drills.charts import Legend
+    from mrclab.drills.report.charts import Legend
 
 FORMAT_VERSION = 1
 _TABLE = "sweep.json"
@@ -145,7 +145,8 @@ def refuse_replacing_another(folder: Path, points: set[str]) -> None:
 
 
 def write_files(sweep: Sweep, folder: Path) -> None:
-    from mrclab.drills import charts, report  # matplotlib takes a second to load
+    from mrclab.drills.report import charts
+    from mrclab.drills.report import pages as report  # matplotlib takes a second to load
 
     units = {figure.name: figure.unit for row in sweep.rows for figure in row.figures}
     plots = {name: charts.svg(partial(_plot, sweep, name, units[name]), 2.2) for name in units}
@@ -167,7 +168,7 @@ def write_files(sweep: Sweep, folder: Path) -> None:
 
 def _plot(sweep: Sweep, name: str, unit: str, axes: "Axes") -> "Legend":
     """The first key goes along the axis, and each combination of the others is a line."""
-    from mrclab.drills import charts
+    from mrclab.drills.report import charts
 
     ticks: dict[str, int] = {}
     lines: dict[str, list[tuple[int, Figure]]] = {}

@@ -7,7 +7,7 @@ from random import Random
 
 from mrclab.common.errors import BadInput, BadValue
 from mrclab.common.units import Span
-from mrclab.drills.format import COLLECTIVES, Traffic
+from mrclab.drills.spec.format import COLLECTIVES, Traffic
 from mrclab.host_agent.jobs import JobSpec
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.sizing import Sizing

@@ -9,7 +9,8 @@ import subprocess
 
 import pytest
 
-from mrclab.drills import Result, built_in_drills, load_drill, output, run_drill
+from mrclab.drills import Result, built_in_drills, load_drill, run_drill
+from mrclab.drills.report import output
 from mrclab.lab import BadInput, Lab, MachineCannot
 from support.cli import mrclab, report
 from support.drills import FABRIC, OUTAGE, TRAINING, drill_file, simulate, small_drill

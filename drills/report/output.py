@@ -106,7 +106,7 @@ def _as_cells(row: Row) -> list[object]:
 
 
 def write_files(result: Result, folder: Path) -> None:
-    from mrclab.drills.report import render_report  # matplotlib takes a second to load
+    from mrclab.drills.report.pages import render_report  # matplotlib takes a second to load
 
     write_csv(
         folder / "series.csv", ("drill", "run", "series", "of", "time_s", "value"), _series(result)

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Mapping
 
 from mrclab.common.units import format_size
-from mrclab.drills import timeline
-from mrclab.drills.format import Check
-from mrclab.drills.measures import MEASURES, Scope, Unmeasurable, ceiling
-from mrclab.drills.plan import Criterion, Window
-from mrclab.drills.recording import Recording
+from mrclab.drills.judge.measures import MEASURES, Scope, Unmeasurable, ceiling
 from mrclab.drills.result import CheckResult, format_value
+from mrclab.drills.run.recording import Recording
+from mrclab.drills.spec import timeline
+from mrclab.drills.spec.format import Check
+from mrclab.drills.spec.plan import Criterion, Window
 
 _PHASE_WORDS = {
     "whole": "",

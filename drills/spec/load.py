@@ -9,9 +9,9 @@ from typing import Any
 
 from mrclab.common.document import Document, as_plain
 from mrclab.common.errors import BadInput, BadValue, suggest
-from mrclab.drills import criteria
-from mrclab.drills.format import Drill
-from mrclab.drills.plan import Plan, Scenario
+from mrclab.drills.spec import checks as criteria
+from mrclab.drills.spec.format import Drill
+from mrclab.drills.spec.plan import Plan, Scenario
 from mrclab.host_agent.context import algorithms
 from mrclab.lab import Lab, programs
 from mrclab.lab.live import machine

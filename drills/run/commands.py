@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mrclab.drills.result import CommandResult
-from mrclab.drills.traffic import Workload
+from mrclab.drills.spec.traffic import Workload
 from mrclab.lab import Lab
 
 KEPT_OUTPUT = 4096

@@ -12,12 +12,14 @@ from typing import Any
 
 from mrclab.common import yaml_tree
 from mrclab.common.errors import BadInput
-from mrclab.drills import output, sweep_report, workers
-from mrclab.drills.load import DrillSource, Overrides, load_drill, users_files
-from mrclab.drills.plan import Plan
+from mrclab.drills.judge.summary import versions
+from mrclab.drills.report import output
 from mrclab.drills.result import Result
-from mrclab.drills.summary import versions
-from mrclab.drills.sweep_report import Sweep
+from mrclab.drills.spec.load import DrillSource, Overrides, load_drill, users_files
+from mrclab.drills.spec.plan import Plan
+from mrclab.drills.sweep import table as sweep_report
+from mrclab.drills.sweep import workers
+from mrclab.drills.sweep.table import Sweep
 
 MAX_POINTS = 5000
 POINTS = "points"

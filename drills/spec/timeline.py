@@ -9,7 +9,7 @@ from random import Random
 
 from mrclab.common.errors import BadInput, BadValue
 from mrclab.common.units import format_duration
-from mrclab.drills.format import MAX_ACTIONS, Entry
+from mrclab.drills.spec.format import MAX_ACTIONS, Entry
 from mrclab.topo import names
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Link, Node

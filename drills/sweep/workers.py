@@ -10,9 +10,9 @@ from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 
 from mrclab.common.errors import BadInput, MachineCannot, MrclabError
-from mrclab.drills.plan import Plan
 from mrclab.drills.result import Result
-from mrclab.drills.run import run_drill
+from mrclab.drills.runner import run_drill
+from mrclab.drills.spec.plan import Plan
 from mrclab.lab.live.namespaces import die_with_parent
 
 CONNECT_TIMEOUT = 10

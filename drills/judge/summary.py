@@ -11,11 +11,12 @@ from itertools import pairwise
 from typing import TypeVar
 
 from mrclab.common.units import exact_rate, format_duration
-from mrclab.drills import checks, result
-from mrclab.drills.load import plain_fabric
-from mrclab.drills.measures import Scope, goodput
-from mrclab.drills.plan import Plan
-from mrclab.drills.recording import Recording, Sample, interpolate
+from mrclab.drills import result
+from mrclab.drills.judge import judging as checks
+from mrclab.drills.judge.measures import Scope, goodput
+from mrclab.drills.run.recording import Recording, Sample, interpolate
+from mrclab.drills.spec.load import plain_fabric
+from mrclab.drills.spec.plan import Plan
 from mrclab.lab.overload import Strain
 from mrclab.p4.program import BUILT_IN, source_hash
 from mrclab.topo.fabric import Route

@@ -6,8 +6,8 @@ from random import Random
 
 from mrclab.common.document import Document
 from mrclab.common.errors import suggest
-from mrclab.drills.format import Traffic
-from mrclab.drills.traffic import plan_traffic
+from mrclab.drills.spec.format import Traffic
+from mrclab.drills.spec.traffic import plan_traffic
 from mrclab.lab import BadInput, Job, Lab
 
 

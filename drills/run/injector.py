@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from mrclab.common.interrupts import uninterrupted
-from mrclab.drills import timeline
-from mrclab.drills.recording import Outage, Recording
-from mrclab.drills.timeline import Action
+from mrclab.drills.run.recording import Outage, Recording
+from mrclab.drills.spec import timeline
+from mrclab.drills.spec.timeline import Action
 from mrclab.lab import Lab, Link, PathInfo, Switch
 from mrclab.topo import names
 from mrclab.topo.fabric import Route

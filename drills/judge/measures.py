@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from statistics import fmean, median
 
-from mrclab.drills.plan import Window
-from mrclab.drills.recording import FlowKey, Recording, Sample
-from mrclab.drills.traffic import line_rate
+from mrclab.drills.run.recording import FlowKey, Recording, Sample
+from mrclab.drills.spec.plan import Window
+from mrclab.drills.spec.traffic import line_rate
 
 
 class Unmeasurable(Exception):

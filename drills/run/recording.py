@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from mrclab.drills.plan import Scenario, Window
 from mrclab.drills.result import CommandResult
+from mrclab.drills.spec.plan import Scenario, Window
 from mrclab.lab import Event, Finding, HostStats, JobStatus
 from mrclab.lab.ledger import Balance
 from mrclab.lab.overload import Strain

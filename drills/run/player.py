@@ -6,13 +6,13 @@ from contextlib import ExitStack
 from functools import partial
 
 from mrclab.common.units import format_duration
-from mrclab.drills import tables
-from mrclab.drills.commands import RunningCommand
-from mrclab.drills.injector import Injector
-from mrclab.drills.plan import Plan, Scenario
-from mrclab.drills.recording import Diagnosis, Recording, Sample
-from mrclab.drills.timeline import Action
-from mrclab.drills.traffic import Workload
+from mrclab.drills.run import tables
+from mrclab.drills.run.commands import RunningCommand
+from mrclab.drills.run.injector import Injector
+from mrclab.drills.run.recording import Diagnosis, Recording, Sample
+from mrclab.drills.spec.plan import Plan, Scenario
+from mrclab.drills.spec.timeline import Action
+from mrclab.drills.spec.traffic import Workload
 from mrclab.lab import Job, Lab, MrclabError
 from mrclab.lab.overload import Strain
 from mrclab.topo.fabric import DEFAULT_BMV2_RATE

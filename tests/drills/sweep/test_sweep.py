@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from mrclab.drills.sweep import parse_variations, plan_sweep, run_sweep
+from mrclab.drills.sweep.points import parse_variations, plan_sweep, run_sweep
 from mrclab.lab import BadInput
 from support.cli import background, eventually, mrclab, processes_where
 from support.drills import OUTAGE, drill_file, small_drill

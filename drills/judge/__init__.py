@@ -1,0 +1,1 @@
+"""Holds recordings to a drill's checks, and makes the `Result` with its verdict."""

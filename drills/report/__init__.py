@@ -1,0 +1,1 @@
+"""Writes a `Result` to a folder: the JSON, the tables, and the page with its charts."""

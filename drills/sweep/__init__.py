@@ -1,0 +1,1 @@
+"""Runs a drill over values and seeds, into one table."""
