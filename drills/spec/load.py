@@ -19,7 +19,7 @@ from mrclab.lab.sim.network import MAX_HOSTS_IN_USE
 from mrclab.topo.fabric import DEFAULT_BMV2_RATE, DEFAULT_RATE, Fabric
 from mrclab.topo.load import PRESETS, fabric_document, read_fabric
 
-BUILT_IN = Path(__file__).parent / "builtin"
+BUILT_IN = Path(__file__).parents[1] / "builtin"
 MAX_RUNS = 16
 
 DrillSource = Mapping[str, Any] | Path | str
