@@ -10,24 +10,27 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
+from mrclab.common.errors import BadInput
 from mrclab.softswitch.compiler.model import Key, Search, Table
-from mrclab.softswitch.errors import BuildError, EntryError, UnsupportedProgram
+from mrclab.softswitch.errors import BuildError, EntryError
 from mrclab.softswitch.runtime.entries import MatchValue, MeterRates, prefix_mask
 from mrclab.softswitch.runtime.pipeline import Pipeline
 from mrclab.softswitch.runtime.program import load_program
 
 _CALL = re.compile(r"(?P<before>.*?)(?P<action>[^\s(]+)\s*\((?P<params>[^)]*)\)\s*(=.*)?")
 _PAIR = re.compile(r"([^\s:,]+)\s*:\s*([^\s,]+)")
-_BITS_A_DIGIT = {"0x": 4, "0o": 3, "0b": 1}
+_BITS_PER_DIGIT = {"0x": 4, "0o": 3, "0b": 1}
 # These print on BMv2's console or pass time, and check nothing.
 _WITHOUT_EFFECT = ("wait", "register_read", "counter_read", "meter_get_rates", "mirroring_get")
 
 
-class UnsupportedTest(ValueError):
+class UnsupportedTest(BadInput, ValueError):
     """The test is malformed, or uses a command that is not known here."""
 
 
 class _Test:
+    """One run of a test. Its commands are STF's own, and some of BMv2's console."""
+
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
         self._now = 0
@@ -95,8 +98,9 @@ class _Test:
         for key_name, text in _PAIR.findall(keys):
             key = _find_key(table, key_name)
             match[key.name] = _match_value(key, text)
-        rank = priority + 1 if table.search is Search.PRIORITY else 0
-        self._pipeline.insert(table.name, match, action, params, rank)
+        # STF's priorities start at 0, and P4Runtime's at 1.
+        priority = priority + 1 if table.search is Search.PRIORITY else 0
+        self._pipeline.insert(table.name, match, action, params, priority)
 
     def _set_default(self, table: str, *words: str) -> None:
         _, action, params = _split_call(words)
@@ -138,7 +142,7 @@ def _number(text: str) -> int:
 
 
 def _bucket(text: str) -> tuple[int, int]:
-    """RATE:BURST, with the rate by the microsecond."""
+    """RATE:BURST, with the rate per microsecond, as BMv2's console takes it."""
     rate, burst = text.split(":")
     return round(float(rate) * 10**6), _number(burst)
 
@@ -170,7 +174,7 @@ def _match_value(key: Key, text: str) -> MatchValue:
     if "&&&" in text:
         value, mask = map(_number, text.split("&&&"))
         return value & mask, mask
-    value, bits = _number(text.replace("*", "0")), _BITS_A_DIGIT.get(text[:2].lower())
+    value, bits = _number(text.replace("*", "0")), _BITS_PER_DIGIT.get(text[:2].lower())
     if key.kind in ("exact", "range") or bits is None:
         return value
     # Only the digits that are written take part.
@@ -193,6 +197,14 @@ def run_test(bmv2_json: bytes, test: str) -> list[str]:
     return run.differences()
 
 
+def _read_test(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8")
+    except UnicodeDecodeError as error:
+        cause = f"{path} is not UTF-8 text (byte {error.start + 1})"
+        raise UnsupportedTest(cause, "save it as UTF-8") from None
+
+
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="python -m mrclab.softswitch.stf",
@@ -203,8 +215,8 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("test", type=Path, help="packets to send and to expect")
     paths = parser.parse_args(arguments)
     try:
-        differences = run_test(paths.program.read_bytes(), paths.test.read_text(errors="replace"))
-    except (UnsupportedProgram, UnsupportedTest, EntryError) as error:
+        differences = run_test(paths.program.read_bytes(), _read_test(paths.test))
+    except BadInput as error:
         print(f"unsupported: {error}", file=sys.stderr)
         return 2
     except OSError as error:

@@ -1,12 +1,14 @@
 """The ingress and egress controls as C functions, with a label for each table and condition."""
 
 from mrclab.softswitch.compiler import arithmetic
-from mrclab.softswitch.compiler.document import Json, named, unsupported, word_count
+from mrclab.softswitch.compiler.document import Json, named, word_count
 from mrclab.softswitch.compiler.expressions import Expressions
 from mrclab.softswitch.compiler.model import Model, Search, Table
 from mrclab.softswitch.compiler.primitives import meter_colour
+from mrclab.softswitch.errors import unsupported
 
 Jumps = dict[str | None, str]
+"""The C that goes on to each table or condition. None is the control's end."""
 
 
 class Controls:
@@ -25,7 +27,7 @@ class Controls:
         jumps |= {table.name: f"goto t{table.index};" for table in tables}
         jumps |= {condition["name"]: f"goto c{at};" for at, condition in enumerate(conditions)}
 
-        lines = [line for table in tables for line in self._range_matcher(table)]
+        lines = [line for table in tables for line in self._entry_matcher(table)]
         lines += [f"static void {name}(struct packet *p) {{", _jump(jumps, source["init_table"])]
         for table in tables:
             apply = self._call if table.is_action_call else self._apply
@@ -37,6 +39,7 @@ class Controls:
         return [*lines, "}"]
 
     def _call(self, table: Table, jumps: Jumps) -> list[str]:
+        """A table that only runs its constant default action needs no lookup."""
         default = table.source["default_entry"]
         action = named(self._model.actions, default["action_id"], "action")
         data = [f"  u64 data[{action.words + 1}];"]
@@ -46,7 +49,7 @@ class Controls:
         return [
             " ".join(data),
             f"  const int hit = 0; action{action.index}(p, data);",
-            f"  {_onward(table, action.name, jumps)}",
+            f"  {_next_node(table, action.name, jumps)}",
         ]
 
     def _apply(self, table: Table, jumps: Jumps) -> list[str]:
@@ -64,7 +67,7 @@ class Controls:
         lines += [
             f"  struct table *table = &p->state->tables[{table.index}];",
             f"  struct entry *hit = {search};",
-            f"  const u64 *call = settle(p->state, {table.index}, key, hit, p->length);",
+            f"  const u64 *call = finish_lookup(p->state, {table.index}, key, hit, p->length);",
         ]
         if table.source.get("direct_meters"):
             meter = named(self._meters, table.source["direct_meters"], "meter")
@@ -74,10 +77,11 @@ class Controls:
         lines.append("  switch (call[0]) {")
         for action in table.actions.by_full_name.values():
             run = f"action{action.index}(p, call + 1);"
-            lines.append(f"  case {action.index}: {run} {_onward(table, action.name, jumps)}")
+            lines.append(f"  case {action.index}: {run} {_next_node(table, action.name, jumps)}")
         return [*lines, "  default: return;", "  }"]
 
-    def _range_matcher(self, table: Table) -> list[str]:
+    def _entry_matcher(self, table: Table) -> list[str]:
+        """For a table that is searched entry by entry, a C function that tests one."""
         if table.search is not Search.PRIORITY:
             return []
         tests = " && ".join(
@@ -92,7 +96,7 @@ def _jump(jumps: Jumps, node: Json) -> str:
     return named(jumps, node, "table or condition")
 
 
-def _onward(table: Table, action: str, jumps: Jumps) -> str:
+def _next_node(table: Table, action: str, jumps: Jumps) -> str:
     following, otherwise = table.source["next_tables"], table.source.get("base_default_next")
     if "__HIT__" in following or "__MISS__" in following:
         hit, miss = (_jump(jumps, following.get(way, otherwise)) for way in ("__HIT__", "__MISS__"))

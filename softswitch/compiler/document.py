@@ -16,6 +16,7 @@ MAX_BITS = 8192
 
 
 def natural(value: Json, what: str, limit: int = 2**31 - 1) -> int:
+    """`value`, if it is an integer from 0 to `limit`."""
     if type(value) is not int or not 0 <= value <= limit:
         raise UnsupportedProgram(f"{what} is {value!r}, but must be an integer from 0 to {limit}")
     return value
@@ -30,13 +31,10 @@ def hex_number(text: Json) -> int:
 
 
 def named(objects: Mapping[Any, T], name: Json, kind: str) -> T:
+    """The object that the JSON refers to by this name or id."""
     if name not in objects:
         raise UnsupportedProgram(f"the JSON refers to {kind} {name!r}, which it does not define")
     return objects[name]
-
-
-def unsupported(construct: str) -> UnsupportedProgram:
-    return UnsupportedProgram(f"the embedded switch does not support {construct}; use BMv2")
 
 
 def word_count(bits: int) -> int:

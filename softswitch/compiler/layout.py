@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 
 from mrclab.softswitch.compiler.arithmetic import Arithmetic
-from mrclab.softswitch.compiler.document import Json, bit_width, named, natural, unsupported
-from mrclab.softswitch.errors import UnsupportedProgram
+from mrclab.softswitch.compiler.document import Json, bit_width, named, natural
+from mrclab.softswitch.errors import UnsupportedProgram, unsupported
 
 VALID = "$valid$"
+SOLE = ""
 MAX_HEADER_BYTES = 16384
 MAX_PACKET_BYTES = 256 << 10  # struct packet lives on the stack
 
@@ -14,8 +15,8 @@ MAX_PACKET_BYTES = 256 << 10  # struct packet lives on the stack
 @dataclass(frozen=True)
 class Field:
     name: str
-    member: str  # its path inside struct phv
-    width: int  # of a varbit field: the greatest
+    member: str  # its path inside struct phv, the packet header vector
+    width: int  # in bits; of a varbit field, the greatest
     signed: bool = False
     is_varbit: bool = False
 
@@ -59,29 +60,36 @@ class Header:
         varbit = self.varbit
         return f"({self.fixed_bytes} + {varbit.code}.length)" if varbit else str(self.fixed_bytes)
 
+    def field(self, name: Json) -> Field:
+        if name == VALID:
+            return Field(f"{self.name}.{VALID}", f"{self.member}.valid", 1)
+        return named(self.fields, name, f"{self.name}'s field")
+
     def make_valid(self) -> str:
         others = "".join(f" {sibling.code}.valid = 0;" for sibling in self.siblings)
         return f"{self.code}.valid = 1;{others}"
 
 
-Union = dict[str, Header]
+HeaderUnion = dict[str, Header]
+"""By member name. Where a union may stand, a plain header is one with the one member SOLE."""
 
 
 @dataclass(frozen=True)
 class Stack:
-    """A stack of unions. A header stack is one whose unions have a single, unnamed member."""
+    """A stack of unions. In a header stack, each has the one member SOLE."""
 
     index: int
-    elements: list[Union]
+    elements: list[HeaderUnion]
 
     @property
     def next(self) -> str:
+        """C for the stack's nextIndex."""
         return f"p->phv.next[{self.index}]"
 
 
 class Layout:
-    def __init__(self, document: Json, arithmetic: Arithmetic) -> None:
-        self._arithmetic = arithmetic
+    def __init__(self, document: Json, math: Arithmetic) -> None:
+        self._math = math
         self._types = {
             source["name"]: (index, source) for index, source in enumerate(document["header_types"])
         }
@@ -95,7 +103,7 @@ class Layout:
             source["name"]: [name for name, _ in source["headers"]]
             for source in document.get("header_union_types", [])
         }
-        self.unions: dict[str, Union] = {}
+        self.unions: dict[str, HeaderUnion] = {}
         unions_by_id = {}
         for source in document.get("header_unions", []):
             headers = [by_id[number] for number in source["header_ids"]]
@@ -105,7 +113,7 @@ class Layout:
             self.unions[source["name"]] = unions_by_id[source["id"]] = union
 
         stacks = {
-            source["name"]: [{"": by_id[number]} for number in source["header_ids"]]
+            source["name"]: [{SOLE: by_id[number]} for number in source["header_ids"]]
             for source in document.get("header_stacks", [])
         } | {
             source["name"]: [unions_by_id[number] for number in source["header_union_ids"]]
@@ -121,7 +129,7 @@ class Layout:
 
     def field(self, reference: Json) -> Field:
         header, name = reference
-        return field_of(self.header(header), name)
+        return self.header(header).field(name)
 
     def declarations(self) -> list[str]:
         lines = []
@@ -134,7 +142,7 @@ class Layout:
     def check_size(self) -> None:
         """Call it last, when it is known how large a field of over 128 bits is."""
         fields = [each for header in self.headers.values() for each in header.fields.values()]
-        big = 8 * self._arithmetic.big_words
+        big = 8 * self._math.big_words
         sizes = (f.width // 8 + 16 if f.is_varbit or f.width <= 128 else big for f in fields)
         if sum(sizes) + 16 * len(self.headers) > MAX_PACKET_BYTES:
             raise unsupported(f"over {MAX_PACKET_BYTES >> 10} KiB of headers and metadata")
@@ -143,20 +151,20 @@ class Layout:
         name = declared.member.partition(".")[2]
         if declared.is_varbit:
             return f"struct {{ u32 length; u8 bytes[{declared.width // 8 + 1}]; }} {name};"
-        return f"{self._arithmetic.lane(declared.width).name} {name};"
+        return f"{self._math.ctype(declared.width).name} {name};"
 
     def _header(self, index: int, source: Json) -> Header:
         type_index, header_type = named(self._types, source["header_type"], "header type")
         if header_type.get("length_exp"):
             raise unsupported(f"P4_14 length expressions (header {source['name']})")
-        specs = header_type["fields"]
-        fixed_bits = sum(bit_width(spec[1], spec[0]) for spec in specs if spec[1] != "*")
+        specs = header_type["fields"]  # [name, width or "*" for varbit, signed if given]
+        fixed_bits = sum(bit_width(width, name) for name, width, *_ in specs if width != "*")
         fields = {}
         for position, (name, width, *signed) in enumerate(specs):
             full_name, member = f"{source['name']}.{name}", f"h{index}.f{position}"
             if width == "*":
-                most = natural(header_type["max_length"], "max_length", MAX_HEADER_BYTES) * 8
-                width = natural(most - fixed_bits, f"the width of {full_name}")
+                max_bits = natural(header_type["max_length"], "max_length", MAX_HEADER_BYTES) * 8
+                width = natural(max_bits - fixed_bits, f"the width of {full_name}")
                 fields[name] = Field(full_name, member, width, is_varbit=True)
             else:
                 fields[name] = Field(full_name, member, width, signed=any(signed[:1]))
@@ -166,9 +174,3 @@ class Layout:
         if fixed_bits % 8 and not is_metadata:
             raise UnsupportedProgram(f"header {source['name']} is not a whole number of bytes")
         return Header(source["name"], f"h{index}", type_index, is_metadata, fields)
-
-
-def field_of(header: Header, name: Json) -> Field:
-    if name == VALID:
-        return Field(f"{header.name}.{VALID}", f"{header.member}.valid", 1)
-    return named(header.fields, name, f"{header.name}'s field")

@@ -11,11 +11,10 @@ from mrclab.softswitch.compiler.document import (
     hex_number,
     named,
     natural,
-    unsupported,
     word_count,
 )
 from mrclab.softswitch.compiler.layout import Field, Layout
-from mrclab.softswitch.errors import EntryError, Refusal, UnsupportedProgram
+from mrclab.softswitch.errors import Code, EntryError, UnsupportedProgram, unsupported
 
 T = TypeVar("T")
 
@@ -33,20 +32,18 @@ class Names(Generic[T]):
         self._known = dict(self.by_full_name)
 
     def __getitem__(self, name: str) -> T:
-        try:
-            return self._known[name]
-        except KeyError:
-            found = self._known[name] = self.by_full_name[self._complete(name)]
-            return found
+        if name not in self._known:
+            self._known[name] = self.by_full_name[self._complete(name)]
+        return self._known[name]
 
     def _complete(self, suffix: str) -> str:
         names = [name for name in self.by_full_name if f".{name}".endswith(f".{suffix}")]
         if len(names) == 1:
             return names[0]
         if names:
-            raise EntryError(f"{self._kind} {suffix!r} is ambiguous: say {' or '.join(names)}")
-        choices = ", ".join(self.by_full_name) or "none"
-        raise EntryError(f"no {self._kind} {suffix!r}; the choices: {choices}", Refusal.NOT_FOUND)
+            raise EntryError(f"{self._kind} {suffix!r} is ambiguous", f"say {' or '.join(names)}")
+        choices = f"the choices: {', '.join(self.by_full_name) or 'none'}"
+        raise EntryError(f"no {self._kind} {suffix!r}", choices, code=Code.NOT_FOUND)
 
 
 class Search(IntEnum):
@@ -76,7 +73,7 @@ class Action:
 @dataclass(frozen=True)
 class Key:
     name: str
-    kind: str  # exact, lpm, ternary or range
+    kind: str  # the match kind: exact, lpm, ternary or range
     field: Field
     width: int
     mask: int  # the bits of the field that take part
@@ -106,16 +103,19 @@ class Table:
 
 @dataclass(frozen=True)
 class Array:
-    """A counter, meter or register array: a stretch of the switch's 64-bit cells."""
+    """A counter, meter or register array: its cells lie side by side in the switch's memory."""
 
     name: str
     size: int
-    start: int
+    start: int  # its first word
     cell_words: int
+    width: int  # of a cell, in bits
     source: Json
 
 
 class Model:
+    """`table_list` has every table by its index; `tables` only those that P4Info lists."""
+
     def __init__(self, document: Json, layout: Layout) -> None:
         self._layout = layout
         self.actions = {
@@ -135,10 +135,10 @@ class Model:
             if source.get("is_direct"):
                 continue
             name = source["name"]
-            words = fixed_words or word_count(bit_width(source["bitwidth"], name))
+            width = 64 * fixed_words if fixed_words else bit_width(source["bitwidth"], name)
             size = natural(source["size"], f"the size of {name}")
-            arrays.append(Array(name, size, self.cell_words, words, source))
-            self.cell_words += size * words
+            arrays.append(Array(name, size, self.cell_words, word_count(width), width, source))
+            self.cell_words += size * word_count(width)
             if self.cell_words > MAX_CELL_WORDS:
                 raise unsupported(f"over 2 GiB of counters, meters and registers ({name})")
         return Names(kind, ((array.name, array) for array in arrays))

@@ -2,12 +2,12 @@
 
 from mrclab.softswitch.compiler import arithmetic
 from mrclab.softswitch.compiler.arithmetic import Arithmetic, Value, constant
-from mrclab.softswitch.compiler.document import Json, hex_number, named, natural, unsupported
+from mrclab.softswitch.compiler.document import Json, hex_number, named, natural
 from mrclab.softswitch.compiler.expressions import Expressions, Places, for_each, unwrap
-from mrclab.softswitch.compiler.layout import Header, Layout, Stack, Union
+from mrclab.softswitch.compiler.layout import SOLE, Header, HeaderUnion, Layout, Stack
 from mrclab.softswitch.compiler.model import Model
 from mrclab.softswitch.compiler.primitives import Primitives
-from mrclab.softswitch.errors import UnsupportedProgram
+from mrclab.softswitch.errors import UnsupportedProgram, unsupported
 
 CORE_ERRORS = (
     "NoError",
@@ -37,10 +37,10 @@ class _ParserExpressions(Expressions):
 
     def lookahead(self, offset: int, width: int) -> Value:
         self._guards.append(f"NEED_BYTES(p, {(offset + width + 7) // 8});")
-        lane = self.math.lane(width)
-        return self.math.unsigned(f"load_{lane.name}(p->rest, {offset}, {width})", width)
+        ctype = self.math.ctype(width)
+        return self.math.unsigned(f"load_{ctype.name}(p->rest, {offset}, {width})", width)
 
-    def last_element(self, stack: Stack) -> Places[Union]:
+    def last_element(self, stack: Stack) -> Places[HeaderUnion]:
         self._guards.append(f"if (!{stack.next}) REJECT(p, ERROR_StackOutOfBounds);")
         return super().last_element(stack)
 
@@ -90,6 +90,7 @@ class Parser:
         raise unsupported(f"the parser operation {kind!r}")
 
     def _whole_bytes(self, bits: Value) -> str:
+        """C that declares `length`, in bytes, and rejects the packet if bits are left over."""
         check = "if (bits % 8) REJECT(p, ERROR_ParserInvalidArgument);"
         return f"u64 bits = {self._math.index(bits)}, length = bits / 8; {check}"
 
@@ -98,7 +99,7 @@ class Parser:
         if kind not in ("stack", "union_stack"):
             headers = self._expressions.headers(target)
             return for_each(headers, lambda header: self._extract_header(header, varbit_bits))
-        name, member = content if kind == "union_stack" else (content, "")
+        name, member = content if kind == "union_stack" else (content, SOLE)
         stack = self._layout.stack(name)
         places = [(f"{stack.next} == {at}", each[member]) for at, each in enumerate(stack.elements)]
         return (
@@ -125,8 +126,8 @@ class Parser:
             if field.is_varbit:
                 steps.append(f"LOAD_VARBIT({field.code}, from, {offset}, length); from += length;")
             else:
-                lane = self._math.lane(field.width)
-                steps.append(f"{field.code} = load_{lane.name}(from, {offset}, {field.width});")
+                ctype = self._math.ctype(field.width)
+                steps.append(f"{field.code} = load_{ctype.name}(from, {offset}, {field.width});")
                 offset += field.width
         return " ".join([*steps, header.make_valid(), f"consume(p, {header.length});"])
 
@@ -152,9 +153,8 @@ class Parser:
         for part in parts:
             kind, content = unwrap(part)
             value = self._expressions.value(part)
-            width = (
-                content[1] if kind == "lookahead" else self._expressions.fields(part)[0][1].width
-            )
+            is_lookahead = kind == "lookahead"
+            width = content[1] if is_lookahead else self._expressions.fields(part)[0][1].width
             bits = arithmetic.modular("&", value, constant((1 << width) - 1))
             shifted = self._math.shift_left(key, constant((width + 7) // 8 * 8))
             key = arithmetic.modular("|", shifted, bits)

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from mrclab.softswitch.compiler import arithmetic
 from mrclab.softswitch.compiler.arithmetic import Value
-from mrclab.softswitch.compiler.document import Json, bit_width, named, natural, unsupported
-from mrclab.softswitch.compiler.expressions import Expressions, for_each, unwrap
-from mrclab.softswitch.compiler.layout import Field, Header, Stack, Union
+from mrclab.softswitch.compiler.document import Json, named, natural
+from mrclab.softswitch.compiler.expressions import Expressions, for_each, for_each_pair, unwrap
+from mrclab.softswitch.compiler.layout import Field, Header, HeaderUnion, Stack
 from mrclab.softswitch.compiler.model import Action, Array, Model, Names
-from mrclab.softswitch.errors import UnsupportedProgram
+from mrclab.softswitch.errors import UnsupportedProgram, unsupported
 
 
 class Primitives:
@@ -63,7 +63,9 @@ class Primitives:
             if call["op"] in ("_jump", "_jump_if_zero"):
                 *condition, offset = call["parameters"]
                 target = min(self._constant(offset), end)
-                code = f"{'SPEND_STEP(p); ' if target <= position else ''}goto s{target};"
+                code = f"goto s{target};"
+                if target <= position:  # a loop, which may never end
+                    code = f"SPEND_STEP(p); {code}"
                 if condition:
                     code = f"if (!{self._expressions.test(condition[0])}) {{ {code} }}"
             else:
@@ -87,18 +89,12 @@ class Primitives:
         return self._expressions.assign(target, self._expressions.value(source))
 
     def _assign_varbit(self, target: Json, source: Json) -> str:
-        sources = self._expressions.fields(source)
-        return for_each(
-            self._expressions.fields(target),
-            lambda to: for_each(sources, lambda origin: _copy_varbit(to, origin)),
-        )
+        fields = self._expressions.fields
+        return for_each_pair(fields(target), fields(source), _copy_varbit)
 
     def _assign_union(self, target: Json, source: Json) -> str:
-        sources = self._expressions.unions(source)
-        return for_each(
-            self._expressions.unions(target),
-            lambda to: for_each(sources, lambda origin: _copy_union(to, origin)),
-        )
+        unions = self._expressions.unions
+        return for_each_pair(unions(target), unions(source), _copy_union)
 
     def _assign_stack(self, target: Json, source: Json) -> str:
         to, origin = self._expressions.stack(target), self._expressions.stack(source)
@@ -108,38 +104,29 @@ class Primitives:
     def _assert(self, condition: Json) -> str:
         return f"if (!{self._expressions.test(condition)}) p->exited = p->faulted = 1;"
 
-    def _with_cell(
-        self, arrays: Names[Array], node: Json, index: Json, use: Callable[[Array], str]
-    ) -> str:
-        array = named(arrays.by_full_name, unwrap(node)[1], "array")
+    def _at_cell(self, array: Array, index: Json, statement: str) -> str:
+        """C that runs the statement with `cell` set, unless the index is beyond the array."""
         cell = f"p->state->cells + {array.start} + index * {array.cell_words}"
-        body = f"u64 *cell = {cell}; {use(array)}"
+        body = f"u64 *cell = {cell}; {statement}"
         return f"u64 index = {self._index(index)}; if (index < {array.size}) {{ {body} }}"
 
     def _count(self, counter: Json, index: Json) -> str:
-        count = "count((struct counter *)cell, p->length);"
-        return self._with_cell(self._model.counters, counter, index, lambda array: count)
+        array = _array(self._model.counters, counter)
+        return self._at_cell(array, index, "count((struct counter *)cell, p->length);")
 
     def _meter(self, meter: Json, index: Json, target: Json) -> str:
-        def use(array: Array) -> str:
-            colour = meter_colour("(struct meter *)cell", array.source)
-            return self._expressions.assign(target, colour)
-
-        return self._with_cell(self._model.meters, meter, index, use)
+        array = _array(self._model.meters, meter)
+        colour = meter_colour("(struct meter *)cell", array.source)
+        return self._at_cell(array, index, self._expressions.assign(target, colour))
 
     def _register_read(self, target: Json, register: Json, index: Json) -> str:
-        def use(array: Array) -> str:
-            content = self._expressions.from_words("cell", _register_width(array))
-            return self._expressions.assign(target, content)
-
-        return self._with_cell(self._model.registers, register, index, use)
+        array = _array(self._model.registers, register)
+        content = self._expressions.from_words("cell", array.width)
+        return self._at_cell(array, index, self._expressions.assign(target, content))
 
     def _register_write(self, register: Json, index: Json, source: Json) -> str:
-        def use(array: Array) -> str:
-            value = self._expressions.value(source)
-            return self._expressions.to_words("cell", _register_width(array), value)
-
-        return self._with_cell(self._model.registers, register, index, use)
+        array, value = _array(self._model.registers, register), self._expressions.value(source)
+        return self._at_cell(array, index, self._expressions.to_words("cell", array.width, value))
 
     def _random(self, target: Json, low: Json, high: Json) -> str:
         if any(self._expressions.value(bound).high >> 64 for bound in (low, high)):
@@ -158,6 +145,7 @@ class Primitives:
         return f"p->clone_session = {self._word(session)}; {self._request('clone', fields)}"
 
     def _request(self, what: str, fields: Json) -> str:
+        """A clone, resubmit or recirculate, which c/v1model.h carries out after the control."""
         field_list = self._word(fields) if fields else "0"
         return f"p->{what} = (struct request){{1, {field_list}}};"
 
@@ -167,11 +155,11 @@ def meter_colour(meter: str, source: Json) -> Value:
         raise unsupported(f"a meter that has not two rates ({source['name']})")
     charge = "p->length" if source["type"] == "bytes" else "1"
     code = f"meter_colour({meter}, {charge}, p->now, p->state->ticks_per_second)"
-    return arithmetic.whole(code, arithmetic.Lane.u64, 0, 2)
+    return arithmetic.from_c(code, arithmetic.CType.u64, 0, 2)
 
 
-def _register_width(register: Array) -> int:
-    return bit_width(register.source["bitwidth"], register.name)
+def _array(arrays: Names[Array], node: Json) -> Array:
+    return named(arrays.by_full_name, unwrap(node)[1], "array")
 
 
 def _add_header(header: Header) -> str:
@@ -200,7 +188,7 @@ def _copy_header(to: Header, origin: Header) -> str:
     return f"if ({origin.valid}) {{ {copy} }} else {{ {to.code}.valid = 0; }}"
 
 
-def _copy_union(to: Union, origin: Union) -> str:
+def _copy_union(to: HeaderUnion, origin: HeaderUnion) -> str:
     return " ".join(_copy_header(*pair) for pair in zip(to.values(), origin.values(), strict=True))
 
 

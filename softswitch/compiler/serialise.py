@@ -1,9 +1,10 @@
 """Fields back into bytes, as C: the deparser, hash inputs and checksums."""
 
 from mrclab.softswitch.compiler.arithmetic import Value, constant
-from mrclab.softswitch.compiler.document import Json, bit_width, hex_number, named, unsupported
+from mrclab.softswitch.compiler.document import Json, bit_width, hex_number, named
 from mrclab.softswitch.compiler.expressions import Expressions
 from mrclab.softswitch.compiler.layout import Field, Header
+from mrclab.softswitch.errors import unsupported
 
 ALGORITHMS = {
     "crc16": "hash_crc16",
@@ -48,9 +49,9 @@ class Serialiser:
             if part["type"] == "payload":
                 payload = "p->rest_length"
             else:
-                step, most_bytes = self._input(part)
+                step, max_bytes = self._input(part)
                 steps.append(f"  {step}")
-                size += most_bytes
+                size += max_bytes
         message = f"(struct message){{to, (at + 7) / 8, p->rest, {payload}}}"
         return [
             f"static inline u64 {function}(const struct packet *p) {{",
@@ -102,8 +103,8 @@ class Serialiser:
 
     def _value(self, value: Value, width: int) -> str:
         math = self._expressions.math
-        lane = math.lane(width)
-        return f"store_{lane.name}(to, at, {width}, {math.stored(value, width)}); at += {width};"
+        ctype = math.ctype(width)
+        return f"store_{ctype.name}(to, at, {width}, {math.stored(value, width)}); at += {width};"
 
 
 def _checked_size(size: int) -> int:

@@ -2,13 +2,14 @@
 
 from mrclab.softswitch.compiler.arithmetic import Arithmetic
 from mrclab.softswitch.compiler.controls import Controls
-from mrclab.softswitch.compiler.document import Json, named, natural, unsupported
+from mrclab.softswitch.compiler.document import Json, named, natural
 from mrclab.softswitch.compiler.expressions import Expressions
 from mrclab.softswitch.compiler.layout import Layout
 from mrclab.softswitch.compiler.model import Model
 from mrclab.softswitch.compiler.parser import Parser, error_definitions
 from mrclab.softswitch.compiler.primitives import Primitives
 from mrclab.softswitch.compiler.serialise import Serialiser
+from mrclab.softswitch.errors import unsupported
 
 STANDARD_METADATA = (
     "ingress_port",
@@ -38,7 +39,7 @@ def translate(document: Json) -> tuple[Model, str]:
     body = [*layout.declarations(), *error_definitions(document), '#include "packet.h"']
     body += _metadata_accessors(expressions)
     body += ["static inline void mark_to_drop(struct packet *p);"]
-    body += _metadata_carrier(document, layout)
+    body += _preserve_fields(document, layout)
     calculations = {}
     for index, source in enumerate(document.get("calculations", [])):
         calculations[source["name"]] = f"calculation{index}"
@@ -63,8 +64,8 @@ def _check_architecture(document: Json) -> None:
     has_metadata = any(header["name"] == "standard_metadata" for header in document["headers"])
     if not has_metadata or len(document["parsers"]) != 1 or len(document["deparsers"]) != 1:
         raise unsupported("architectures other than v1model")
-    for extern in document.get("extern_instances", []):
-        raise unsupported(f"the extern {extern['type']!r}")
+    if externs := document.get("extern_instances"):
+        raise unsupported(f"the extern {externs[0]['type']!r}")
 
 
 def _metadata_accessors(expressions: Expressions) -> list[str]:
@@ -78,9 +79,9 @@ def _metadata_accessors(expressions: Expressions) -> list[str]:
     return lines
 
 
-def _metadata_carrier(document: Json, layout: Layout) -> list[str]:
+def _preserve_fields(document: Json, layout: Layout) -> list[str]:
     """C that clears a copy's metadata, but for the fields that a field list preserves."""
-    lines = ["static void carry_metadata(struct packet *p, const struct phv *from, u64 list) {"]
+    lines = ["static void preserve_fields(struct packet *p, const struct phv *from, u64 list) {"]
     for header in layout.headers.values():
         if header.is_metadata:
             lines.append(f"  memset(&{header.code}, 0, sizeof {header.code});")

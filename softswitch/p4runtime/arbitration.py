@@ -41,7 +41,8 @@ class Arbiter:
     def primary(self) -> Client | None:
         return max(self._clients, key=lambda client: client.election_id, default=None)
 
-    def bid(self, client: Client, election_id: int) -> None:
+    def update(self, client: Client, election_id: int) -> None:
+        """Take in a MasterArbitrationUpdate, and tell the clients that it concerns."""
         if client in self._clients:
             if election_id == client.election_id:
                 return

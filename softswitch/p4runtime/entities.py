@@ -6,13 +6,14 @@ from typing import Any
 from p4.v1 import p4runtime_pb2 as pb
 
 from mrclab.softswitch.compiler.model import Array
-from mrclab.softswitch.errors import EntryError, Refusal
+from mrclab.softswitch.errors import Code, EntryError
 from mrclab.softswitch.p4runtime import messages
 from mrclab.softswitch.p4runtime.p4info import Schema, TableInfo, by_id, by_id_or_all
-from mrclab.softswitch.runtime.entries import Entry, Match
+from mrclab.softswitch.runtime.entries import Match, TableEntry
 from mrclab.softswitch.runtime.pipeline import Pipeline, check_index, pack_counter, pack_meter
 
 INSERT, MODIFY, DELETE = pb.Update.INSERT, pb.Update.MODIFY, pb.Update.DELETE
+Selection = Iterable[tuple[TableInfo, TableEntry]]
 NewEntity = Callable[[], pb.Entity]  # adds an empty entity to the response
 
 _REPLICATION_IDS = {
@@ -25,47 +26,39 @@ class Entities:
     def __init__(self, schema: Schema, pipeline: Pipeline) -> None:
         self.schema = schema
         self.pipeline = pipeline
-        # What a controller stores with an entry for its own use.
-        self._notes: dict[object, tuple[bytes, int]] = {}
+        # Each entry's `metadata` and `controller_metadata`, which only the controller reads.
+        self._metadata: dict[object, tuple[bytes, int]] = {}
         self._replication: dict[tuple[str, int], pb.PacketReplicationEngineEntry] = {}
 
     def write(self, operation: int, entity: pb.Entity) -> None:
         if operation not in (INSERT, MODIFY, DELETE):
             raise EntryError("an update's type must be INSERT, MODIFY or DELETE")
-        kind = _kind(entity)
+        kind, message = _content(entity)
         if kind == "table_entry":
-            self._write_table(operation, entity.table_entry)
+            self._write_table(operation, message)
         elif kind == "packet_replication_engine_entry":
-            self._write_replication(operation, entity.packet_replication_engine_entry)
+            self._write_replication(operation, message)
+        elif operation != MODIFY:
+            raise EntryError(f"a {kind} can only be modified")
+        elif kind == "counter_entry":
+            name = by_id(self.schema.counters, message.counter_id, "counter").name
+            self.pipeline.set_counter(name, _index(message), messages.decode_counts(message.data))
+        elif kind == "meter_entry":
+            name = by_id(self.schema.meters, message.meter_id, "meter").name
+            self.pipeline.set_meter(name, _index(message), messages.decode_rates(message))
+        elif kind == "direct_counter_entry":
+            entry = self._direct_entry(message.table_entry, "counter")
+            self.pipeline.set_direct_counter(*entry, messages.decode_counts(message.data))
         else:
-            modify = {
-                "counter_entry": self._modify_counter,
-                "meter_entry": self._modify_meter,
-                "direct_counter_entry": self._modify_direct_counter,
-                "direct_meter_entry": self._modify_direct_meter,
-            }.get(kind)
-            if modify is None:
-                raise _unimplemented(kind)
-            if operation != MODIFY:
-                raise EntryError(f"a {kind} can only be modified")
-            modify(getattr(entity, kind))
+            entry = self._direct_entry(message.table_entry, "meter")
+            self.pipeline.set_direct_meter(*entry, messages.decode_rates(message))
 
     def read(self, entity: pb.Entity, new: NewEntity) -> None:
-        kind = _kind(entity)
-        read = {
-            "table_entry": self._read_tables,
-            "counter_entry": self._read_counters,
-            "meter_entry": self._read_meters,
-            "direct_counter_entry": self._read_direct_counters,
-            "direct_meter_entry": self._read_direct_meters,
-            "packet_replication_engine_entry": self._read_replication,
-        }.get(kind)
-        if read is None:
-            raise _unimplemented(kind)
-        read(getattr(entity, kind), new)
+        kind, query = _content(entity)
+        _READERS[kind](self, query, new)
 
-    def adopt(self, earlier: "Entities") -> None:
-        """Writes again what the control plane wrote under an earlier program."""
+    def reconcile(self, earlier: "Entities") -> None:
+        """For RECONCILE_AND_COMMIT: write again what was written under the earlier program."""
         state = pb.ReadResponse().entities
         for number, info in earlier.schema.tables.items():
             table = earlier.schema.program.model.tables[info.name]
@@ -91,25 +84,25 @@ class Entities:
         match, priority = messages.decode_match(table, message), message.priority
         if operation == DELETE:
             self.pipeline.delete(table.name, match, priority)
-            self._notes.pop(_note_key(table, match, priority), None)
+            self._metadata.pop(_entry_id(table, match, priority), None)
             return
         if message.idle_timeout_ns:
             raise _unimplemented("idle_timeout_ns")
         counts = rates = None
         if message.HasField("counter_data"):
-            _require(table, table.has_counter, "counter")
+            _require_direct(table, "counter")
             pack_counter(counts := messages.decode_counts(message.counter_data))
         if message.HasField("meter_config"):
-            _require(table, table.has_meter, "meter")
+            _require_direct(table, "meter")
             pack_meter(rates := messages.decode_rates(message, "meter_config"))
         # All is checked by now, so that a refused update changes nothing.
         write = self.pipeline.insert if operation == INSERT else self.pipeline.modify
         write(table.name, match, *messages.decode_action(table, message), priority)
         if counts:
             self.pipeline.set_direct_counter(table.name, match, priority, counts)
-        if table.has_meter:
+        if "meter" in table.direct_resources:
             self.pipeline.set_direct_meter(table.name, match, priority, rates)
-        self._keep_note(table, match, message)
+        self._store_metadata(table, match, message)
 
     def _write_default(self, operation: int, table: TableInfo, message: pb.TableEntry) -> None:
         if operation != MODIFY or message.match or message.priority:
@@ -120,16 +113,16 @@ class Entities:
             self.pipeline.set_default(table.name, *messages.decode_action(table, message))
         else:
             self.pipeline.reset_default(table.name)
-        self._keep_note(table, {}, message)
+        self._store_metadata(table, {}, message)
 
-    def _keep_note(self, table: TableInfo, match: Match, message: pb.TableEntry) -> None:
-        note = message.metadata, message.controller_metadata
-        if any(note):
-            self._notes[_note_key(table, match, message.priority)] = note
-        elif self._notes:
-            self._notes.pop(_note_key(table, match, message.priority), None)
+    def _store_metadata(self, table: TableInfo, match: Match, message: pb.TableEntry) -> None:
+        metadata = message.metadata, message.controller_metadata
+        if any(metadata):
+            self._metadata[_entry_id(table, match, message.priority)] = metadata
+        elif self._metadata:
+            self._metadata.pop(_entry_id(table, match, message.priority), None)
 
-    def _selected(self, query: pb.TableEntry) -> Iterable[tuple[TableInfo, Entry]]:
+    def _selected(self, query: pb.TableEntry) -> Selection:
         for table in by_id_or_all(self.schema.tables, query.table_id, "table").values():
             if query.is_default_action:
                 yield table, self.pipeline.default(table.name)
@@ -148,67 +141,48 @@ class Entities:
             messages.encode_action(table, entry, message)
             if query.is_default_action:
                 message.is_default_action = True
-            if wants_counts and table.has_counter:
+            if wants_counts and "counter" in table.direct_resources:
                 messages.encode_counts((entry.packets, entry.bytes), message.counter_data)
             if query.HasField("meter_config"):
                 messages.encode_rates(entry.meter, message.meter_config)
-            if note := self._notes.get(_note_key(table, entry.match, entry.priority)):
-                message.metadata, message.controller_metadata = note
+            if stored := self._metadata.get(_entry_id(table, entry.match, entry.priority)):
+                message.metadata, message.controller_metadata = stored
 
     def _direct_table(self, key: pb.TableEntry, resource: str) -> TableInfo:
         table = by_id(self.schema.tables, key.table_id, "table")
-        _require(table, table.has_counter if resource == "counter" else table.has_meter, resource)
+        _require_direct(table, resource)
         if key.is_default_action:
             raise _unimplemented("a counter or meter on a default entry")
         return table
 
-    def _modify_direct_counter(self, message: pb.DirectCounterEntry) -> None:
-        key = message.table_entry
-        table = self._direct_table(key, "counter")
-        match, counts = messages.decode_match(table, key), messages.decode_counts(message.data)
-        self.pipeline.set_direct_counter(table.name, match, key.priority, counts)
+    def _direct_entry(self, key: pb.TableEntry, resource: str) -> tuple[str, Match, int]:
+        """The table, match and priority of the entry whose direct counter or meter is meant."""
+        table = self._direct_table(key, resource)
+        return table.name, messages.decode_match(table, key), key.priority
 
-    def _modify_direct_meter(self, message: pb.DirectMeterEntry) -> None:
-        key = message.table_entry
-        table = self._direct_table(key, "meter")
-        match, rates = messages.decode_match(table, key), messages.decode_rates(message, "config")
-        self.pipeline.set_direct_meter(table.name, match, key.priority, rates)
-
-    def _selected_direct(self, key: pb.TableEntry, resource: str) -> list[tuple[TableInfo, Entry]]:
+    def _selected_direct(self, key: pb.TableEntry, resource: str) -> Selection:
         if key.table_id or key.is_default_action:
             self._direct_table(key, resource)
         selected = list(self._selected(key))
         if key.match and not selected:
-            raise EntryError("the table has no entry with this key", Refusal.NOT_FOUND)
-        return selected
+            raise EntryError("the table has no entry with this key", code=Code.NOT_FOUND)
+        return [(table, entry) for table, entry in selected if resource in table.direct_resources]
 
     def _read_direct_counters(self, query: pb.DirectCounterEntry, new: NewEntity) -> None:
         for table, entry in self._selected_direct(query.table_entry, "counter"):
-            if table.has_counter:
-                message = new().direct_counter_entry
-                messages.encode_key(table, entry, message.table_entry)
-                messages.encode_counts((entry.packets, entry.bytes), message.data)
+            message = new().direct_counter_entry
+            messages.encode_key(table, entry, message.table_entry)
+            messages.encode_counts((entry.packets, entry.bytes), message.data)
 
     def _read_direct_meters(self, query: pb.DirectMeterEntry, new: NewEntity) -> None:
         for table, entry in self._selected_direct(query.table_entry, "meter"):
-            if table.has_meter:
-                message = new().direct_meter_entry
-                messages.encode_key(table, entry, message.table_entry)
-                messages.encode_rates(entry.meter, message.config)
-
-    def _modify_counter(self, message: pb.CounterEntry) -> None:
-        array = by_id(self.schema.counters, message.counter_id, "counter")
-        self.pipeline.set_counter(array.name, _index(message), messages.decode_counts(message.data))
-
-    def _modify_meter(self, message: pb.MeterEntry) -> None:
-        array = by_id(self.schema.meters, message.meter_id, "meter")
-        rates = messages.decode_rates(message, "config")
-        self.pipeline.set_meter(array.name, _index(message), rates)
+            message = new().direct_meter_entry
+            messages.encode_key(table, entry, message.table_entry)
+            messages.encode_rates(entry.meter, message.config)
 
     def _read_counters(self, query: pb.CounterEntry, new: NewEntity) -> None:
-        for number, array in by_id_or_all(
-            self.schema.counters, query.counter_id, "counter"
-        ).items():
+        counters = by_id_or_all(self.schema.counters, query.counter_id, "counter")
+        for number, array in counters.items():
             cells = self.pipeline.counter(array.name)
             for index in _indices(array, query):
                 message = new().counter_entry
@@ -228,9 +202,9 @@ class Entities:
         if number == 0:
             raise EntryError(f"0 is not a valid {_REPLICATION_IDS[kind]}")
         if operation == INSERT and identity in self._replication:
-            raise EntryError(f"{kind} {number} exists already", Refusal.ALREADY_EXISTS)
+            raise EntryError(f"{kind} {number} exists already", code=Code.ALREADY_EXISTS)
         if operation != INSERT and identity not in self._replication:
-            raise EntryError(f"there is no {kind} {number}", Refusal.NOT_FOUND)
+            raise EntryError(f"there is no {kind} {number}", code=Code.NOT_FOUND)
         entry = getattr(message, kind)
         wanted = [] if operation == DELETE else entry.replicas
         replicas = [(replica.egress_port, replica.instance) for replica in wanted]
@@ -250,17 +224,30 @@ class Entities:
     def _read_replication(self, query: pb.PacketReplicationEngineEntry, new: NewEntity) -> None:
         kind, number = _replication_identity(query)
         if number and (kind, number) not in self._replication:
-            raise EntryError(f"there is no {kind} {number}", Refusal.NOT_FOUND)
+            raise EntryError(f"there is no {kind} {number}", code=Code.NOT_FOUND)
         for (its_kind, its_number), entry in self._replication.items():
             if its_kind == kind and number in (0, its_number):
                 new().packet_replication_engine_entry.CopyFrom(entry)
 
 
-def _kind(entity: pb.Entity) -> str:
-    kind: str | None = entity.WhichOneof("entity")
+_READERS: dict[str, Callable[[Entities, Any, NewEntity], None]] = {
+    "table_entry": Entities._read_tables,
+    "counter_entry": Entities._read_counters,
+    "meter_entry": Entities._read_meters,
+    "direct_counter_entry": Entities._read_direct_counters,
+    "direct_meter_entry": Entities._read_direct_meters,
+    "packet_replication_engine_entry": Entities._read_replication,
+}
+
+
+def _content(entity: pb.Entity) -> tuple[str, Any]:
+    """Which kind of entity this is, of those that are supported, and its message."""
+    kind = entity.WhichOneof("entity")
     if kind is None:
         raise EntryError("the entity is empty")
-    return kind
+    if kind not in _READERS:
+        raise _unimplemented(kind)
+    return kind, getattr(entity, kind)
 
 
 def _replication_identity(message: pb.PacketReplicationEngineEntry) -> tuple[str, int]:
@@ -270,7 +257,7 @@ def _replication_identity(message: pb.PacketReplicationEngineEntry) -> tuple[str
     return kind, getattr(getattr(message, kind), _REPLICATION_IDS[kind])
 
 
-def _note_key(table: TableInfo, match: Match, priority: int) -> object:
+def _entry_id(table: TableInfo, match: Match, priority: int) -> object:
     return table.id, frozenset(match.items()), priority
 
 
@@ -286,10 +273,10 @@ def _indices(array: Array, query: Any) -> Iterable[int]:
     return [index]
 
 
-def _require(table: TableInfo, present: bool, resource: str) -> None:
-    if not present:
+def _require_direct(table: TableInfo, resource: str) -> None:
+    if resource not in table.direct_resources:
         raise EntryError(f"{table.name} has no direct {resource}")
 
 
 def _unimplemented(what: str) -> EntryError:
-    return EntryError(f"the embedded switch does not support {what}", Refusal.UNIMPLEMENTED)
+    return EntryError(f"the embedded switch does not support {what}", code=Code.UNIMPLEMENTED)

@@ -3,9 +3,9 @@
 from p4.config.v1 import p4info_pb2
 from p4.v1 import p4runtime_pb2 as pb
 
-from mrclab.softswitch.errors import EntryError, Refusal
+from mrclab.softswitch.errors import Code, EntryError
 from mrclab.softswitch.p4runtime.p4info import FieldInfo, TableInfo, by_id
-from mrclab.softswitch.runtime.entries import Entry, MatchValue, MeterRates
+from mrclab.softswitch.runtime.entries import MatchValue, MeterRates, TableEntry
 
 
 def _number(raw: bytes) -> int:
@@ -13,6 +13,7 @@ def _number(raw: bytes) -> int:
 
 
 def _canonical(number: int) -> bytes:
+    """P4Runtime's canonical byte string, which is the shortest."""
     return number.to_bytes((number.bit_length() + 7) // 8 or 1, "big")
 
 
@@ -45,7 +46,7 @@ def _decode_field(field: FieldInfo, part: pb.FieldMatch) -> MatchValue:
     return pair
 
 
-def encode_key(table: TableInfo, entry: Entry, message: pb.TableEntry) -> None:
+def encode_key(table: TableInfo, entry: TableEntry, message: pb.TableEntry) -> None:
     message.table_id = table.id
     if entry.priority:
         message.priority = entry.priority
@@ -74,7 +75,7 @@ def decode_action(table: TableInfo, message: pb.TableEntry) -> tuple[str, dict[s
     scopes = p4info_pb2.ActionRef
     if action.scope == (scopes.TABLE_ONLY if message.is_default_action else scopes.DEFAULT_ONLY):
         scope = scopes.Scope.Name(action.scope)
-        raise EntryError(f"{action.name} is {scope} in {table.name}", Refusal.PERMISSION_DENIED)
+        raise EntryError(f"{action.name} is {scope} in {table.name}", code=Code.PERMISSION_DENIED)
     params = {}
     for param in call.params:
         name = by_id(action.params, param.param_id, f"parameter of {action.name}").name
@@ -84,7 +85,7 @@ def decode_action(table: TableInfo, message: pb.TableEntry) -> tuple[str, dict[s
     return action.name, params
 
 
-def encode_action(table: TableInfo, entry: Entry, message: pb.TableEntry) -> None:
+def encode_action(table: TableInfo, entry: TableEntry, message: pb.TableEntry) -> None:
     for action in table.actions.values():
         if action.name == entry.action:
             call = message.action.action
@@ -101,7 +102,7 @@ def encode_counts(counts: tuple[int, int], data: pb.CounterData) -> None:
     data.packet_count, data.byte_count = counts
 
 
-def decode_rates(message: pb.MeterEntry, member: str) -> MeterRates | None:
+def decode_rates(message: pb.MeterEntry, member: str = "config") -> MeterRates | None:
     if not message.HasField(member):
         return None
     config = getattr(message, member)

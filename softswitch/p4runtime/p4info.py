@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.message import DecodeError
 from p4.config.v1 import p4info_pb2
 from p4.v1 import p4runtime_pb2 as pb
@@ -37,11 +38,12 @@ class TableInfo:
     name: str
     fields: dict[int, FieldInfo]
     actions: dict[int, ActionInfo]
-    has_counter: bool
-    has_meter: bool
+    direct_resources: set[str]  # "counter", "meter", both or neither
 
 
 class Schema:
+    """A program's tables, counters and meters, by their ids in its P4Info."""
+
     def __init__(self, p4info: p4info_pb2.P4Info, bmv2_json: bytes, program: Program) -> None:
         self.p4info = p4info
         self.bmv2_json = bmv2_json
@@ -63,14 +65,10 @@ class Schema:
                 raise EntryError(f"key {key.name} of {table.name} is {key.kind}, not {kind}")
             fields[field.id] = FieldInfo(key, kind)
         number = info.preamble.id
-        return TableInfo(
-            number,
-            table.name,
-            fields,
-            {reference.id: self._action(reference, table) for reference in info.action_refs},
-            has_counter=any(c.direct_table_id == number for c in self.p4info.direct_counters),
-            has_meter=any(m.direct_table_id == number for m in self.p4info.direct_meters),
-        )
+        actions = {reference.id: self._action(reference, table) for reference in info.action_refs}
+        direct = {"counter": self.p4info.direct_counters, "meter": self.p4info.direct_meters}
+        resources = {kind for kind in direct for r in direct[kind] if r.direct_table_id == number}
+        return TableInfo(number, table.name, fields, actions, resources)
 
     def _action(self, reference: p4info_pb2.ActionRef, table: Table) -> ActionInfo:
         info = by_id(self._actions, reference.id, "action")
@@ -86,11 +84,12 @@ def _arrays(infos: Iterable[Any], arrays: Names[Array]) -> dict[int, Array]:
 
 def by_id(objects: Mapping[int, T], number: int, kind: str) -> T:
     if number not in objects:
-        raise EntryError(f"no {kind} has the id {number}; see the P4Info")
+        raise EntryError(f"no {kind} has the id {number}", "see the P4Info")
     return objects[number]
 
 
 def by_id_or_all(objects: Mapping[int, T], number: int, kind: str) -> Mapping[int, T]:
+    """In a read, the id 0 is a wildcard."""
     return {number: by_id(objects, number, kind)} if number else objects
 
 
@@ -109,7 +108,7 @@ def _load_schema(p4info: bytes, bmv2_json: bytes) -> Schema:
         return Schema(p4info_pb2.P4Info.FromString(p4info), bmv2_json, program)
     except (DecodeError, ValueError) as error:
         raise UnsupportedProgram(
-            f"the P4Info does not describe this JSON ({error}); take both from one run of p4c"
+            f"the P4Info does not describe this JSON ({error})", "take both from one run of p4c"
         ) from None
 
 
@@ -125,31 +124,17 @@ def split_p4info(raw: bytes) -> tuple[pb.SetForwardingPipelineConfigRequest, byt
 
 def _take_field(message: bytes, number: int) -> tuple[bytes, bytes]:
     """A nested message's bytes, and the outer message without it."""
-    taken, rest, start = b"", b"", 0
-    while start < len(message):
-        tag, content = _varint(message, start)
-        wire_type = tag & 7
-        if wire_type == 0:
-            _, end = _varint(message, content)
-        elif wire_type == 2:
-            length, content = _varint(message, content)
-            end = content + length
-        else:
-            end = content + (8 if wire_type == 1 else 4)
-        if end > len(message) or wire_type not in (0, 1, 2, 5):
-            raise DecodeError("a field is cut short, or of no known type")
-        if tag == number << 3 | 2:
-            taken += message[content:end]
-        else:
-            rest += message[start:end]
-        start = end
-    return taken, rest
+    outer = _opaque_message_type(number).FromString(message)
+    nested = b"".join(outer.opaque)  # protobuf allows a message to come in several parts
+    outer.ClearField("opaque")
+    return nested, outer.SerializeToString()
 
 
-def _varint(message: bytes, start: int) -> tuple[int, int]:
-    value = 0
-    for position, byte in enumerate(message[start : start + 10]):
-        value |= (byte & 0x7F) << 7 * position
-        if byte < 0x80:
-            return value, start + position + 1
-    raise DecodeError("a number is cut short")
+@functools.cache
+def _opaque_message_type(number: int) -> Any:
+    """A message that reads this field as bytes, and passes all others on as unknown fields."""
+    name = f"OpaqueField{number}"
+    field = {"name": "opaque", "number": number, "type": "TYPE_BYTES", "label": "LABEL_REPEATED"}
+    message = {"name": name, "field": [field]}
+    file = descriptor_pb2.FileDescriptorProto(name=f"{name}.proto", message_type=[message])
+    return message_factory.GetMessages([file])[name]

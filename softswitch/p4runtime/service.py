@@ -39,17 +39,12 @@ class Service:
         self._cookie: int | None = None
 
     def handler(self) -> grpc.GenericRpcHandler:
-        stream = grpc.stream_stream_rpc_method_handler(
-            self._stream, pb.StreamMessageRequest.FromString, _serialise
-        )
-        read = grpc.unary_stream_rpc_method_handler(
-            self._read, pb.ReadRequest.FromString, _serialise
-        )
+        stream, read = grpc.stream_stream_rpc_method_handler, grpc.unary_stream_rpc_method_handler
         methods = {
-            "StreamChannel": stream,
-            "Read": read,
+            "StreamChannel": stream(self._stream, pb.StreamMessageRequest.FromString, _serialise),
+            "Read": read(self._read, pb.ReadRequest.FromString, _serialise),
             "Write": _unary(self._write, pb.WriteRequest.FromString),
-            "SetForwardingPipelineConfig": _unary(self._set_config, None),
+            "SetForwardingPipelineConfig": _unary(self._set_config, parse=None),
             "GetForwardingPipelineConfig": _unary(self._get_config, GetConfig.FromString),
             "Capabilities": _unary(self._capabilities, pb.CapabilitiesRequest.FromString),
         }
@@ -64,13 +59,13 @@ class Service:
         try:
             while (response := await client.outbox.get()) is not None:
                 if isinstance(response, RpcFailure):
-                    await context.abort(response.code, str(response))
+                    await _abort(context, response)
                 await context.write(response)
         finally:
             listener.cancel()
 
     async def _listen(self, requests: AsyncIterator[Any], client: Client) -> None:
-        """Packets out and digest acknowledgements are ignored: there is no CPU port."""
+        """Packet-out messages and digest acknowledgements are ignored: there is no CPU port."""
         try:
             async for request in requests:
                 if request.HasField("arbitration"):
@@ -86,7 +81,7 @@ class Service:
         if client.device_id not in (None, update.device_id):
             raise RpcFailure(Code.FAILED_PRECONDITION, "a stream cannot change its device id")
         client.device_id = update.device_id
-        self._arbiters[update.device_id].bid(client, election_number(update.election_id))
+        self._arbiters[update.device_id].update(client, election_number(update.election_id))
 
     def _configured(self, device_id: int) -> Entities:
         self._check_device(device_id, Code.FAILED_PRECONDITION)
@@ -106,22 +101,18 @@ class Service:
             raise RpcFailure(Code.INVALID_ARGUMENT, f"malformed request: {error}") from None
         self._arbiters[request.device_id].require_primary(request)
         self._check_device(request.device_id, Code.NOT_FOUND)
-        if (
-            request.action == SetConfig.UNSPECIFIED
-            or request.action not in SetConfig.Action.values()
-        ):
+        action, config = request.action, request.config
+        if action == SetConfig.UNSPECIFIED or action not in SetConfig.Action.values():
             raise RpcFailure(Code.INVALID_ARGUMENT, "give an action, such as VERIFY_AND_COMMIT")
-        if request.action != SetConfig.COMMIT:
-            entities = await self._load(p4info, request.config.p4_device_config)
-            if request.action == SetConfig.VERIFY:
+        if action != SetConfig.COMMIT:
+            entities = await self._load(p4info, config.p4_device_config)
+            if action == SetConfig.VERIFY:
                 return pb.SetForwardingPipelineConfigResponse()
-            if request.action == SetConfig.RECONCILE_AND_COMMIT and self._entities:
-                entities.adopt(self._entities)
+            if action == SetConfig.RECONCILE_AND_COMMIT and self._entities:
+                entities.reconcile(self._entities)
             self._entities = entities
-            self._cookie = (
-                request.config.cookie.cookie if request.config.HasField("cookie") else None
-            )
-        if request.action != SetConfig.VERIFY_AND_SAVE:
+            self._cookie = config.cookie.cookie if config.HasField("cookie") else None
+        if action != SetConfig.VERIFY_AND_SAVE:
             self._commit(self._configured(request.device_id).pipeline)
             log.info("%s: program committed", self._name)
         return pb.SetForwardingPipelineConfigResponse()
@@ -173,11 +164,15 @@ class Service:
             for entity in request.entities:
                 entities.read(entity, response.entities.add)
         except RpcFailure as failure:
-            await context.abort(failure.code, str(failure))
+            await _abort(context, failure)
         except EntryError as error:
             await context.write(response)
-            await context.abort(Code[error.refusal.name], str(error))
+            await _abort(context, error)
         await context.write(response)
+
+
+async def _abort(context: Context, error: RpcFailure | EntryError) -> None:
+    await context.abort(Code[error.code.name], str(error))
 
 
 def _serialise(message: Any) -> Any:
@@ -190,10 +185,8 @@ def _unary(
     async def call(request: Any, context: Context) -> Any:
         try:
             return await method(request, context)
-        except RpcFailure as failure:
-            await context.abort(failure.code, str(failure))
-        except EntryError as error:
-            await context.abort(Code[error.refusal.name], str(error))
+        except (RpcFailure, EntryError) as error:
+            await _abort(context, error)
 
     return grpc.unary_unary_rpc_method_handler(call, parse, _serialise)
 
@@ -204,7 +197,7 @@ def _error_details(updates: int, failures: dict[int, EntryError]) -> Any:
     for position in range(updates):
         detail = pb.Error(canonical_code=code_pb2.OK)
         if error := failures.get(position):
-            detail.canonical_code = code_pb2.Code.Value(error.refusal.name)
+            detail.canonical_code = int(error.code)
             detail.message = str(error)
         status.details.add().Pack(detail)
     return status.SerializeToString()

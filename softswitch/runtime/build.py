@@ -36,13 +36,12 @@ def build_library(source: str) -> Path:
                     _compile(library, flags)
         _require_private(library)
     except OSError as error:
-        raise BuildError(
-            f"cannot use the cache of compiled switches: {error}; {ELSEWHERE}"
-        ) from None
+        raise BuildError(f"cannot use the cache of compiled switches: {error}", ELSEWHERE) from None
     return library
 
 
 def cache_folder() -> Path:
+    """Where compiled programs are kept. It is made if it is missing."""
     chosen = os.environ.get("MRCLAB_CACHE")
     folder = (Path(chosen) if chosen else _default_folder()).resolve()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -72,14 +71,12 @@ def _open_private(path: str, flags: int) -> int:
 def _require_private(path: Path) -> None:
     status = path.lstat()
     if status.st_uid != os.geteuid() or stat.S_ISLNK(status.st_mode):
-        raise BuildError(
-            f"{path} is a link or belongs to another user, so its code is not loaded; "
-            f"remove it, or {ELSEWHERE}"
-        )
-    if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
-        raise BuildError(
-            f"other users can write {path}, so its code is not loaded; remove it, or {ELSEWHERE}"
-        )
+        danger = f"{path} is a link or belongs to another user"
+    elif status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        danger = f"other users can write {path}"
+    else:
+        return
+    raise BuildError(f"{danger}, so its code is not loaded", f"remove it, or {ELSEWHERE}")
 
 
 @functools.cache
@@ -92,8 +89,8 @@ def _compile(library: Path, flags: list[str]) -> None:
     compiler = shutil.which("cc")
     if compiler is None:
         raise BuildError(
-            "the embedded switch needs a C compiler, and there is no cc on PATH; "
-            "install one with: sudo apt-get install gcc libc6-dev"
+            "the embedded switch needs a C compiler, and there is no cc on PATH",
+            "install one with: sudo apt-get install gcc libc6-dev",
         )
     source, partial = library.with_suffix(".c"), library.with_suffix(".partial")
     command = [compiler, *flags, "-iquote", str(C_FOLDER), "-o", str(partial), str(source)]
@@ -102,8 +99,9 @@ def _compile(library: Path, flags: list[str]) -> None:
         lines = result.stderr.splitlines() or [f"exit status {result.returncode}"]
         cause = next((line for line in lines if "error" in line), lines[-1])
         raise BuildError(
-            f"cc could not compile {source}: {cause}; it takes gcc or clang for a 64-bit "
-            "machine, and the C library's headers (sudo apt-get install gcc libc6-dev)"
+            f"cc could not compile {source}: {cause}",
+            "it takes gcc or clang for a 64-bit machine, and the C library's headers "
+            "(sudo apt-get install gcc libc6-dev)",
         )
     partial.chmod(0o700)
     partial.replace(library)

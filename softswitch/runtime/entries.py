@@ -1,4 +1,8 @@
-"""Table entries, and their form as the 64-bit words of `struct entry` in c/switch.h."""
+"""Table entries, and their form as the 64-bit words of `struct entry` in c/switch.h.
+
+An entry is its *identity*, the match and priority that tell it from others, and then its *call*,
+an action and its parameters.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,7 +18,17 @@ MAX_PRIORITY = 2**31 - 1
 
 @dataclass(frozen=True)
 class MeterRates:
-    """Two token buckets, in packets or bytes (as the meter counts) and seconds."""
+    """A two-rate meter's CIR, CBS, PIR and PBS (RFC 2698).
+
+    Rates are per second. Rates and bursts are in packets or bytes, as the meter counts.
+
+    >>> from pathlib import Path
+    >>> switch = Pipeline(load_program(Path("tests/softswitch/programs/router.json").read_bytes()))
+    >>> rates = MeterRates(committed_rate=100, committed_burst=10, peak_rate=200, peak_burst=20)
+    >>> switch.set_meter("policer", 1, rates)
+    >>> switch.meter("policer")[1].peak_rate
+    200
+    """
 
     committed_rate: int
     committed_burst: int
@@ -23,21 +37,41 @@ class MeterRates:
 
 
 @dataclass(frozen=True)
-class Entry:
-    """An installed entry. Wildcard keys are left out of `match`; other inexact ones are pairs."""
+class TableEntry:
+    """An installed entry, as `Pipeline.entries` reads it back.
+
+    >>> from pathlib import Path
+    >>> switch = Pipeline(load_program(Path("tests/softswitch/programs/router.json").read_bytes()))
+    >>> switch.insert("routes", {"port": 1, "address": (0xFD << 120, 8)}, "forward", {"port": 2})
+    >>> (entry,) = switch.entries("routes")
+    >>> entry.match["address"] == (0xFD << 120, 8), entry.action, entry.params
+    (True, 'In.forward', {'port': 2})
+    """
 
     match: dict[str, MatchValue]
+    """By key name, as for `Pipeline.insert`. Keys that match any value are left out."""
     action: str
+    """The action's full name."""
     params: dict[str, int]
+    """The action's parameters, by name."""
     priority: int = 0
+    """The highest wins. It is 0 in a table without ternary, range or optional keys."""
     packets: int = 0
+    """How many packets have hit the entry."""
     bytes: int = 0
+    """The sum of their lengths."""
     meter: MeterRates | None = None
+    """The rates of the entry's direct meter, if it has been given any."""
 
 
 def identity_words(table: Table) -> int:
     """The words that tell entries apart: the rank, then value, mask and upper bound of the key."""
     return 1 + table.key_words * (1 if table.search is Search.EXACT else 3)
+
+
+def call_words(table: Table) -> int:
+    """The action's index, and room for the longest parameters that an action of the table has."""
+    return 1 + table.data_words
 
 
 def pack_identity(table: Table, match: Match, priority: int) -> bytes:
@@ -94,9 +128,8 @@ def prefix_mask(width: int, length: int) -> int:
     return (1 << width) - (1 << width - length)
 
 
-def pack_call(table: Table, action: Action, params: Mapping[str, int]) -> bytes:
-    """The action's index and its data, padded to the table's longest."""
-    data = 0
+def pack_call(table: Table, action_name: str, params: Mapping[str, int]) -> bytes:
+    action, data = table.actions[action_name], 0
     for param in action.params:
         value = params.get(param.name)
         if value is None:
@@ -109,7 +142,7 @@ def pack_call(table: Table, action: Action, params: Mapping[str, int]) -> bytes:
         data |= value << 64 * param.word
     if len(params) != len(action.params):
         raise _wrong_params(action, params)
-    return (action.index | data << 64).to_bytes(8 + 8 * table.data_words, "little")
+    return (action.index | data << 64).to_bytes(8 * call_words(table), "little")
 
 
 def _wrong_params(action: Action, params: Mapping[str, int]) -> EntryError:
@@ -117,25 +150,26 @@ def _wrong_params(action: Action, params: Mapping[str, int]) -> EntryError:
     return EntryError(f"{action.name} takes the parameters ({wanted}), not ({', '.join(params)})")
 
 
-def _slice(words: bytes, word: int, width: int) -> int:
+def _number_at(words: bytes, word: int, width: int) -> int:
+    """The number of `width` bits that starts at this 64-bit word."""
     return int.from_bytes(words[8 * word : 8 * word + (width + 7) // 8], "little")
 
 
 def unpack_key(table: Table, words: bytes) -> dict[str, int]:
-    return {key.name: _slice(words, key.word, key.width) for key in table.keys}
+    return {key.name: _number_at(words, key.word, key.width) for key in table.keys}
 
 
 def unpack_call(table: Table, words: bytes) -> tuple[str, dict[str, int]]:
-    index = _slice(words, 0, 64)
+    index = _number_at(words, 0, 64)
     action = next(each for each in table.actions.by_full_name.values() if each.index == index)
-    return action.name, {p.name: _slice(words, 1 + p.word, p.width) for p in action.params}
+    return action.name, {p.name: _number_at(words, 1 + p.word, p.width) for p in action.params}
 
 
 def unpack_identity(table: Table, words: bytes) -> tuple[dict[str, MatchValue], int]:
     match: dict[str, MatchValue] = {}
     for key in table.keys:
         low, mask, high = (
-            _slice(words, 1 + part * table.key_words + key.word, key.width) for part in range(3)
+            _number_at(words, 1 + part * table.key_words + key.word, key.width) for part in range(3)
         )
         if key.kind == "exact":
             match[key.name] = low
@@ -144,17 +178,19 @@ def unpack_identity(table: Table, words: bytes) -> tuple[dict[str, MatchValue], 
                 match[key.name] = low, high
         elif mask:
             match[key.name] = low, mask.bit_count() if key.kind == "lpm" else mask
-    return match, _slice(words, 0, 64) if table.search is Search.PRIORITY else 0
+    return match, _number_at(words, 0, 64) if table.search is Search.PRIORITY else 0
 
 
 def initial_call(model: Model, table: Table, source: Json) -> bytes:
     """The action of a default or constant entry in the JSON."""
     action = table.actions[named(model.actions, source["action_id"], "action").name]
     pairs = zip(action.params, source["action_data"], strict=True)
-    return pack_call(table, action, {p.name: hex_number(text) % 2**p.width for p, text in pairs})
+    params = {param.name: hex_number(text) % 2**param.width for param, text in pairs}
+    return pack_call(table, action.name, params)
 
 
 def initial_entry(model: Model, table: Table, source: Json) -> bytes:
+    """A constant entry in the JSON."""
     parts = zip(table.keys, source["match_key"], strict=True)
     match = {key.name: _initial_match(key, part) for key, part in parts}
     priority = 0

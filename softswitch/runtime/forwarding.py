@@ -9,7 +9,6 @@ import struct
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_int, c_uint32, c_void_p
-from typing import Any
 
 from mrclab.softswitch.errors import SwitchError
 from mrclab.softswitch.process import PortCounts
@@ -26,22 +25,25 @@ SO_SNDBUFFORCE = 32
 SO_RCVBUFFORCE = 33
 
 BUFFER_BYTES = 16 << 20  # a limit; memory is taken only by frames that wait
-LAST_PORT = 510
+MAX_PORT = 510  # 511 is v1model's drop port
 
-_SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
+_OPEN_FAILURES = {
+    errno.ENODEV: ("there is no such interface", "create it before the switch"),
+    errno.EPERM: ("that takes root, or a network namespace of your own (unshare -rn)", ""),
+}
+_SIGNATURES: native.Signatures = {
     "loop_start": (c_void_p, []),
-    "loop_add_node": (c_void_p, []),
+    "loop_add_device": (c_void_p, []),
     "loop_add_port": (c_int, [c_void_p, c_void_p, c_uint32, c_int]),
     "loop_set_state": (None, [c_void_p, c_void_p, c_void_p]),
     "loop_read_counts": (None, [c_void_p, c_void_p, c_uint32, c_void_p]),
-    "loop_remove_node": (None, [c_void_p, c_void_p]),
+    "loop_remove_device": (None, [c_void_p, c_void_p]),
 }
 
 
 class ForwardingLoop:
     def __init__(self) -> None:
-        self.library = native.load_library('#include "loop.c"\n')
-        native.declare(self.library, _SIGNATURES)
+        self.library = native.load_library('#include "loop.c"\n', _SIGNATURES)
         self.handle: int = self.library.loop_start()
         if not self.handle:
             raise SwitchError("cannot start the forwarding loop: out of memory, files or threads")
@@ -57,8 +59,8 @@ class Ports:
         self._sockets: dict[int, socket.socket] = {}
         self._overruns = dict.fromkeys(interfaces, 0)
         self._pipeline: Pipeline | None = None
-        self._node: int | None = loop.library.loop_add_node()
-        if not self._node:
+        self._device: int | None = loop.library.loop_add_device()
+        if not self._device:
             raise SwitchError("no memory for another switch")
         try:
             for number, interface in interfaces.items():
@@ -68,47 +70,46 @@ class Ports:
             raise
 
     def run(self, pipeline: Pipeline) -> None:
-        if self._node:
-            self._loop.library.loop_set_state(self._loop.handle, self._node, pipeline.handle)
+        if self._device:
+            self._loop.library.loop_set_state(self._loop.handle, self._device, pipeline.handle)
             self._pipeline = pipeline  # kept from being freed while the loop uses it
 
     def counts(self) -> dict[int, PortCounts]:
         counts = {}
         for number, port in self._sockets.items():
             words = (ctypes.c_uint64 * 4)()
-            self._loop.library.loop_read_counts(self._loop.handle, self._node, number, words)
+            self._loop.library.loop_read_counts(self._loop.handle, self._device, number, words)
             received, sent, oversize, send_drops = words
             # The kernel clears this count on each read.
             statistics = port.getsockopt(SOL_PACKET, PACKET_STATISTICS, 8)
-            self._overruns[number] += struct.unpack("2I", statistics)[1]
+            _packets, overruns = struct.unpack("2I", statistics)
+            self._overruns[number] += overruns
             receive_drops = self._overruns[number] + oversize
             counts[number] = PortCounts(received, sent, receive_drops, send_drops)
         return counts
 
     def close(self) -> None:
-        if self._node:
-            self._loop.library.loop_remove_node(self._loop.handle, self._node)
-        self._node = self._pipeline = None
+        if self._device:
+            self._loop.library.loop_remove_device(self._loop.handle, self._device)
+        self._device = self._pipeline = None
         while self._sockets:
             self._loop.closers.submit(self._sockets.popitem()[1].close)
 
     def _add(self, number: int, interface: str) -> None:
-        if not 0 <= number <= LAST_PORT:
-            raise SwitchError(f"{interface} cannot be port {number}: ports are 0 to {LAST_PORT}")
+        if not 0 <= number <= MAX_PORT:
+            raise SwitchError(f"{interface} cannot be port {number}: ports are 0 to {MAX_PORT}")
         try:
             # With a protocol, the socket would first listen everywhere, and binding takes 9 ms.
             port = self._sockets[number] = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
             _configure(port)
             port.bind((interface, ETH_P_ALL))
             add_port = self._loop.library.loop_add_port
-            if code := add_port(self._loop.handle, self._node, number, port.fileno()):
+            if code := add_port(self._loop.handle, self._device, number, port.fileno()):
                 raise OSError(code, os.strerror(code))
         except OSError as error:
-            cause = {
-                errno.ENODEV: "there is no such interface; create it before the switch",
-                errno.EPERM: "that takes root, or a network namespace of your own (unshare -rn)",
-            }.get(error.errno or 0, error.strerror)
-            raise SwitchError(f"cannot open {interface} as port {number}: {cause}") from None
+            cause, remedy = _OPEN_FAILURES.get(error.errno or 0, (error.strerror, ""))
+            what = f"cannot open {interface} as port {number}"
+            raise SwitchError(f"{what}: {cause}", remedy) from None
 
 
 def _configure(port: socket.socket) -> None:

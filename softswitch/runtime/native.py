@@ -10,7 +10,10 @@ from mrclab.softswitch.runtime.build import build_library
 
 Tracer = ctypes.CFUNCTYPE(None, c_uint64, c_int, c_void_p, c_void_p)
 
-_SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
+Signatures = dict[str, tuple[Any, list[Any]]]
+"""By function name, the types of its result and of its arguments."""
+
+_SIGNATURES: Signatures = {
     "sw_create": (c_void_p, [c_void_p, c_char_p, c_uint64, c_uint64, c_uint64, c_uint64]),
     "sw_destroy": (None, [c_void_p]),
     "sw_set_tracer": (None, [c_void_p, c_void_p]),
@@ -29,26 +32,23 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
 }
 
 
-def load_library(source: str) -> ctypes.PyDLL:
+def load_library(source: str, signatures: Signatures | None = None) -> ctypes.PyDLL:
     """Calls into it keep the interpreter's lock: they are short, and some make Python objects."""
     path = build_library(source)
     try:
-        return ctypes.PyDLL(str(path))
+        library = ctypes.PyDLL(str(path))
     except OSError as error:
         raise BuildError(
-            f"cannot load {error}; remove that file, or set MRCLAB_CACHE to a folder "
-            "on a file system that allows programs to run"
+            f"cannot load {error}",
+            "remove that file, or set MRCLAB_CACHE to a folder "
+            "on a file system that allows programs to run",
         ) from None
-
-
-def declare(library: ctypes.CDLL, signatures: dict[str, tuple[Any, list[Any]]]) -> None:
-    for name, (result, arguments) in signatures.items():
+    for name, (result, arguments) in (signatures or {}).items():
         function = getattr(library, name)
         function.restype, function.argtypes = result, arguments
+    return library
 
 
 @functools.cache
 def runtime() -> ctypes.CDLL:
-    library = load_library('#include "state.c"\n#include "python.c"\n')
-    declare(library, _SIGNATURES)
-    return library
+    return load_library('#include "state.c"\n#include "python.c"\n', _SIGNATURES)

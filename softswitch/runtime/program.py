@@ -16,17 +16,35 @@ _SIGNS_OF_BAD_JSON = (LookupError, TypeError, ValueError, AttributeError, Recurs
 
 @dataclass(frozen=True, eq=False)
 class Program:
+    """What `load_program` returns. It holds no state: each `Pipeline` that runs it has its own.
+
+    >>> from pathlib import Path
+    >>> program = load_program(Path("tests/softswitch/programs/router.json").read_bytes())
+    >>> [key.name for key in program.model.tables["routes"].keys]
+    ['port', 'address']
+    >>> leaf, spine = Pipeline(program), Pipeline(program)
+    """
+
     model: Model
-    source: str  # the generated C
+    """The program's tables, actions, counters, meters and registers."""
+    source: str
+    """The generated C."""
     entry_point: ctypes.c_void_p
-    table_shapes: bytes  # struct shape of c/switch.h, for each table
-    defaults: dict[int, bytes]  # by table index
+    """The compiled function that processes one frame."""
+    table_shapes: bytes
+    """A `struct shape` of c/switch.h for each table."""
+    defaults: dict[int, bytes]
+    """Each table's initial default action, packed for the C, by the table's index."""
     constant_entries: list[tuple[Table, bytes]]
+    """The program's `const entries`, packed for the C."""
 
 
 @functools.lru_cache(maxsize=32)
 def load_program(bmv2_json: bytes) -> Program:
-    """Raises UnsupportedProgram for what the JSON holds, BuildError for what the machine lacks."""
+    """Translate, compile and load the JSON that `p4c-bm2-ss` makes, or take it from the cache.
+
+    Raises UnsupportedProgram for what the JSON holds, and BuildError for what the machine lacks.
+    """
     try:
         model, source = translate(json.loads(bmv2_json))
         tables = model.tables.by_full_name.values()
@@ -43,10 +61,10 @@ def load_program(bmv2_json: bytes) -> Program:
         raise
     except _SIGNS_OF_BAD_JSON as error:
         raise UnsupportedProgram(
-            f"this is not well-formed BMv2 JSON ({type(error).__name__}: {error}); "
-            "compile the program with p4c-bm2-ss"
+            f"this is not well-formed BMv2 JSON ({type(error).__name__}: {error})",
+            "compile the program with p4c-bm2-ss",
         ) from error
-    native.runtime()
+    native.runtime()  # if it cannot be built, say so now and not at the first Pipeline
     entry_point = ctypes.cast(native.load_library(source).sw_process, ctypes.c_void_p)
     shapes = b"".join(_shape(table) for table in model.table_list)
     return Program(model, source, entry_point, shapes, defaults, constant_entries)
@@ -54,11 +72,5 @@ def load_program(bmv2_json: bytes) -> Program:
 
 def _shape(table: Table) -> bytes:
     capacity = max(table.size, len(table.source.get("entries", [])))
-    return struct.pack(
-        "<5Q",
-        table.search,
-        table.key_words,
-        entries.identity_words(table),
-        1 + table.data_words,
-        capacity,
-    )
+    sizes = table.key_words, entries.identity_words(table), entries.call_words(table)
+    return struct.pack("<5Q", table.search, *sizes, capacity)

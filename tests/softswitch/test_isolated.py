@@ -41,5 +41,6 @@ def test_the_forwarding_loop_under_the_sanitisers(namespace):
 
 @pytest.mark.slow
 def test_programs_under_the_sanitisers():
-    files = ["test_pipeline.py", "test_arithmetic.py", "test_expressions.py", "test_noise.py"]
-    run_pytest([*files, "test_stf.py"], environment=sanitised())
+    compiler = ["compiler/test_arithmetic.py", "compiler/test_expressions.py"]
+    runtime = ["runtime/test_pipeline.py", "runtime/test_noise.py"]
+    run_pytest([*compiler, *runtime, "test_stf.py"], environment=sanitised())

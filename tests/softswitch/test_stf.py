@@ -56,6 +56,16 @@ def test_a_missing_file_is_named(tmp_path, capsys):
     assert "absent.json" in capsys.readouterr().err
 
 
+def test_a_test_is_read_as_utf_8_and_nothing_else(tmp_path, capsys):
+    test = tmp_path / "test.stf"
+    arguments = [str(PROGRAMS / "shapes.json"), str(test)]
+    test.write_text("# caf\u00e9\n", encoding="utf-8")
+    assert stf.main(arguments) == 0
+    test.write_text("# caf\u00e9\n", encoding="latin-1")
+    assert stf.main(arguments) == 2
+    assert f"{test} is not UTF-8 text (byte 6); save it as UTF-8" in capsys.readouterr().err
+
+
 def compile_sample(source, folder):
     """None for a sample that p4c-bm2-ss refuses, such as one for another architecture."""
     output = folder / f"{source.stem}.json"

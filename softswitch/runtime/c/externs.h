@@ -30,7 +30,7 @@ static inline u64 meter_colour(struct meter *meter, u64 tokens, u64 now, u64 tic
 
 /* SplitMix64, scaled to the range. */
 static inline u64 random_between(struct state *state, u64 low, u64 high) {
-  u64 drawn = scramble(state->random += 0x9e3779b97f4a7c15ull);
+  u64 drawn = mix64(state->random += 0x9e3779b97f4a7c15ull);
   return low + (u64)(((u128)(high - low) + 1) * drawn >> 64);
 }
 
@@ -79,8 +79,8 @@ INLINE struct entry *find_by_priority(const struct table *table, const u64 *key,
 }
 
 /* Counts and traces a lookup, and returns the call to make. */
-static inline const u64 *settle(struct state *state, u64 index, const u64 *key, struct entry *hit,
-                                u64 length) {
+static inline const u64 *finish_lookup(struct state *state, u64 index, const u64 *key,
+                                       struct entry *hit, u64 length) {
   const struct table *table = &state->tables[index];
   const u64 *call = hit ? hit->words + table->shape.identity_words : table->default_call;
   if (hit) count(&hit->counter, length);

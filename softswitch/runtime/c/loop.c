@@ -14,16 +14,17 @@
 
 #include "switch.h"
 
-enum { PORTS = 512, BATCH = 32, MAX_FRAME = 9216, VLAN_TAG = 4, ADDRESSES = 2 * ETH_ALEN };
+enum { PORTS = 512, BATCH = 32, MAX_FRAME = 9216, VLAN_TAG = 4, MACS_SIZE = 2 * ETH_ALEN };
 
 struct port {
-  struct node *node;
+  struct device *device;
   int socket;
   u32 number;
   u64 received, sent, oversize, send_drops;
 };
 
-struct node {
+/* One switch. */
+struct device {
   struct state *state; /* none until it has a program */
   u64 started;
   struct port *ports[PORTS];
@@ -38,7 +39,7 @@ struct inbox_slot {
 
 struct outbox {
   struct sink sink;
-  struct node *node;
+  struct device *device;
   size_t count, bytes_used;
   struct port *ports[BATCH];
   struct iovec frames[BATCH];
@@ -105,7 +106,7 @@ static void flush(struct outbox *outbox) {
 
 static void queue_frame(struct sink *sink, u32 number, struct message frame) {
   struct outbox *outbox = (struct outbox *)sink;
-  struct port *port = number < PORTS ? outbox->node->ports[number] : NULL;
+  struct port *port = number < PORTS ? outbox->device->ports[number] : NULL;
   size_t length = frame.head_length + frame.body_length;
   if (!port) return;
   if (length > sizeof outbox->bytes) {
@@ -120,7 +121,7 @@ static void queue_frame(struct sink *sink, u32 number, struct message frame) {
   outbox->frames[outbox->count++] = (struct iovec){bytes, length};
 }
 
-static void arm_slot(struct loop *loop, size_t i) {
+static void reset_slot(struct loop *loop, size_t i) {
   struct inbox_slot *slot = &loop->inbox[i];
   slot->vector = (struct iovec){slot->bytes + VLAN_TAG, MAX_FRAME};
   loop->messages[i].msg_hdr = (struct msghdr){
@@ -134,24 +135,24 @@ static void arm_slot(struct loop *loop, size_t i) {
 }
 
 /* The kernel takes the outer VLAN tag off a frame, and reports it on the side. */
-static struct iovec as_on_the_wire(struct inbox_slot *slot, struct mmsghdr *message) {
+static struct iovec restore_vlan_tag(struct inbox_slot *slot, struct mmsghdr *message) {
   struct iovec frame = {slot->bytes + VLAN_TAG, message->msg_len};
   struct cmsghdr *control = CMSG_FIRSTHDR(&message->msg_hdr);
-  if (!control || control->cmsg_type != PACKET_AUXDATA || frame.iov_len < ADDRESSES) return frame;
+  if (!control || control->cmsg_type != PACKET_AUXDATA || frame.iov_len < MACS_SIZE) return frame;
   const struct tpacket_auxdata *extra = (const void *)CMSG_DATA(control);
   if (!(extra->tp_status & TP_STATUS_VLAN_VALID)) return frame;
   int has_type = extra->tp_status & TP_STATUS_VLAN_TPID_VALID;
   uint16_t tag[] = {htons(has_type ? extra->tp_vlan_tpid : ETH_P_8021Q), htons(extra->tp_vlan_tci)};
-  memmove(slot->bytes, slot->bytes + VLAN_TAG, ADDRESSES);
-  memcpy(slot->bytes + ADDRESSES, tag, VLAN_TAG);
+  memmove(slot->bytes, slot->bytes + VLAN_TAG, MACS_SIZE);
+  memcpy(slot->bytes + MACS_SIZE, tag, VLAN_TAG);
   return (struct iovec){slot->bytes, frame.iov_len + VLAN_TAG};
 }
 
 static void forward_batch(struct loop *loop, struct port *port) {
   /* A failed read also clears the error, such as ENETDOWN, that woke the loop. */
   int count = recvmmsg(port->socket, loop->messages, BATCH, MSG_DONTWAIT, NULL);
-  struct node *node = loop->outbox.node = port->node;
-  struct state *state = node->state;
+  struct device *device = loop->outbox.device = port->device;
+  struct state *state = device->state;
   if (state) pthread_mutex_lock(&state->lock);
   for (int i = 0; i < count; i++) {
     if (loop->inbox[i].origin.sll_pkttype == PACKET_OUTGOING) {
@@ -159,13 +160,13 @@ static void forward_batch(struct loop *loop, struct port *port) {
     } else if (loop->messages[i].msg_hdr.msg_flags & MSG_TRUNC) {
       port->oversize++;
     } else {
-      struct iovec frame = as_on_the_wire(&loop->inbox[i], &loop->messages[i]);
+      struct iovec frame = restore_vlan_tag(&loop->inbox[i], &loop->messages[i]);
       port->received++;
       if (state)
         state->process(state, frame.iov_base, frame.iov_len, port->number,
-                       microseconds() - node->started, &loop->outbox.sink);
+                       microseconds() - device->started, &loop->outbox.sink);
     }
-    arm_slot(loop, i);
+    reset_slot(loop, i);
   }
   if (state) pthread_mutex_unlock(&state->lock);
   flush(&loop->outbox);
@@ -210,7 +211,7 @@ struct loop *loop_start(void) {
   pthread_mutex_init(&loop->busy, NULL);
   pthread_mutex_init(&loop->turnstile, NULL);
   loop->outbox.sink.send = queue_frame;
-  for (size_t i = 0; i < BATCH; i++) arm_slot(loop, i);
+  for (size_t i = 0; i < BATCH; i++) reset_slot(loop, i);
   loop->epoll = epoll_create1(EPOLL_CLOEXEC);
   if (loop->epoll >= 0 && start_thread(loop) == 0) return loop;
   if (loop->epoll >= 0) close(loop->epoll);
@@ -218,10 +219,10 @@ struct loop *loop_start(void) {
   return NULL;
 }
 
-struct node *loop_add_node(void) {
-  struct node *node = calloc(1, sizeof *node);
-  if (node) node->started = microseconds();
-  return node;
+struct device *loop_add_device(void) {
+  struct device *device = calloc(1, sizeof *device);
+  if (device) device->started = microseconds();
+  return device;
 }
 
 static int make_room_for_socket(struct loop *loop, size_t socket) {
@@ -236,7 +237,7 @@ static int make_room_for_socket(struct loop *loop, size_t socket) {
 }
 
 /* Returns 0, or an errno. */
-int loop_add_port(struct loop *loop, struct node *node, u32 number, int socket) {
+int loop_add_port(struct loop *loop, struct device *device, u32 number, int socket) {
   struct port *port = malloc(sizeof *port);
   struct epoll_event event = {.events = EPOLLIN, .data.fd = socket};
   int error = 0;
@@ -246,38 +247,39 @@ int loop_add_port(struct loop *loop, struct node *node, u32 number, int socket) 
   } else if (epoll_ctl(loop->epoll, EPOLL_CTL_ADD, socket, &event) < 0) {
     error = errno;
   } else {
-    *port = (struct port){.node = node, .socket = socket, .number = number};
-    node->ports[number] = loop->port_of_socket[socket] = port;
+    *port = (struct port){.device = device, .socket = socket, .number = number};
+    device->ports[number] = loop->port_of_socket[socket] = port;
   }
   leave(loop);
   if (error) free(port);
   return error;
 }
 
-/* When this returns, the loop is done with the node's earlier state. */
-void loop_set_state(struct loop *loop, struct node *node, struct state *state) {
+/* When this returns, the loop is done with the device's earlier state. */
+void loop_set_state(struct loop *loop, struct device *device, struct state *state) {
   enter(loop);
-  node->state = state;
+  device->state = state;
   leave(loop);
 }
 
-void loop_read_counts(struct loop *loop, struct node *node, u32 number, u64 counts[4]) {
+void loop_read_counts(struct loop *loop, struct device *device, u32 number, u64 counts[4]) {
   enter(loop);
-  const struct port *port = node->ports[number];
-  memcpy(counts, (u64[]){port->received, port->sent, port->oversize, port->send_drops}, 32);
+  const struct port *port = device->ports[number];
+  u64 now[] = {port->received, port->sent, port->oversize, port->send_drops};
+  memcpy(counts, now, sizeof now);
   leave(loop);
 }
 
-/* When this returns, the loop is done with the node's sockets and state. */
-void loop_remove_node(struct loop *loop, struct node *node) {
+/* When this returns, the loop is done with the device's sockets and state. */
+void loop_remove_device(struct loop *loop, struct device *device) {
   enter(loop);
   for (size_t number = 0; number < PORTS; number++) {
-    struct port *port = node->ports[number];
+    struct port *port = device->ports[number];
     if (!port) continue;
     epoll_ctl(loop->epoll, EPOLL_CTL_DEL, port->socket, NULL);
     loop->port_of_socket[port->socket] = NULL;
     free(port);
   }
   leave(loop);
-  free(node);
+  free(device);
 }

@@ -1,11 +1,11 @@
-/* The same operations on three lanes: u64, u128, and `big` of BIG_WORDS words. All wrap around,
+/* The same operations on three types: u64, u128, and `big` of BIG_WORDS words. All wrap around,
  * and none is undefined for any operand. `sign` says to read an operand as two's complement. */
 #pragma once
 #include "switch.h"
 
 #define INLINE static inline __attribute__((always_inline))
 
-#define NATIVE_LANE(T, BITS)                                                                \
+#define NATIVE_TYPE(T, BITS)                                                                \
   INLINE T add_##T(T a, T b) { return a + b; }                                              \
   INLINE T sub_##T(T a, T b) { return a - b; }                                              \
   INLINE T mul_##T(T a, T b) { return a * b; }                                              \
@@ -30,8 +30,8 @@
   }                                                                                         \
   INLINE void put_##T(u64 *words, size_t width, T value) { memcpy(words, &value, sizeof value); }
 
-NATIVE_LANE(u64, 64)
-NATIVE_LANE(u128, 128)
+NATIVE_TYPE(u64, 64)
+NATIVE_TYPE(u128, 128)
 
 typedef struct {
   u64 word[BIG_WORDS]; /* the least significant first */
@@ -115,7 +115,7 @@ static inline void put_big(u64 *words, size_t width, big value) {
 }
 
 /* keep: the low bits alone. extend: the low bits, with their sign above them. */
-#define ANY_LANE(T)                                                                   \
+#define ANY_TYPE(T)                                                                   \
   INLINE T low_bits_##T(T a, size_t width, int sign) {                                \
     return shr_##T(shl_##T(a, 8 * sizeof a - width), 8 * sizeof a - width, sign);     \
   }                                                                                   \
@@ -124,9 +124,9 @@ static inline void put_big(u64 *words, size_t width, big value) {
   INLINE T clamp_##T(T a, T low, T high, int sign) {                                  \
     return order_##T(a, low, sign) < 0 ? low : order_##T(a, high, sign) > 0 ? high : a; \
   }
-ANY_LANE(u64)
-ANY_LANE(u128)
-ANY_LANE(big)
+ANY_TYPE(u64)
+ANY_TYPE(u128)
+ANY_TYPE(big)
 
 INLINE u128 make_u128(u64 low, u64 high) { return (u128)high << 64 | low; }
 INLINE u128 u64_to_u128(u64 a, int sign) { return make_u128(a, shr_u64(a, 64, sign)); }

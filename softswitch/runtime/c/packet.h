@@ -1,9 +1,11 @@
-/* A packet on its way through a program. The program has defined `struct phv` by now. */
+/* A packet on its way through a program. The program has defined `struct phv`, its headers
+ * and metadata, by now. */
 #pragma once
 #include "externs.h"
 #include "hashes.h"
 #include "wire.h"
 
+/* A clone, resubmit or recirculate that the program has asked for. */
 struct request {
   int made;
   u64 field_list;

@@ -42,7 +42,7 @@ struct state *sw_create(process_fn *process, const struct shape *shapes, u64 tab
   }
   pthread_mutex_init(&state->lock, NULL);
   state->process = process;
-  state->random = scramble(seed);
+  state->random = mix64(seed);
   state->ticks_per_second = ticks_per_second;
   state->cells = cells;
   state->table_count = table_count;
@@ -56,19 +56,19 @@ struct state *sw_create(process_fn *process, const struct shape *shapes, u64 tab
 
 void sw_set_tracer(struct state *state, tracer_fn *tracer) { state->tracer = tracer; }
 
-static struct entry **home_of(const struct table *table, const u64 *identity) {
+static struct entry **bucket_for_identity(const struct table *table, const u64 *identity) {
   return bucket_of(table, identity + 1, table->shape.key_words);
 }
 
 static struct entry *find_entry(const struct table *table, const u64 *identity) {
-  struct entry *entry = table->count ? *home_of(table, identity) : NULL;
+  struct entry *entry = table->count ? *bucket_for_identity(table, identity) : NULL;
   while (entry && memcmp(entry->words, identity, 8 * table->shape.identity_words))
     entry = entry->chain;
   return entry;
 }
 
 static void add_to_bucket(struct table *table, struct entry *entry) {
-  struct entry **bucket = home_of(table, entry->words);
+  struct entry **bucket = bucket_for_identity(table, entry->words);
   entry->chain = *bucket;
   *bucket = entry;
 }
@@ -151,7 +151,7 @@ int sw_delete(struct state *state, u64 index, const u64 *identity) {
   struct table *table = &state->tables[index];
   struct entry *entry = find_entry(table, identity);
   if (!entry) return MISSING;
-  struct entry **link = home_of(table, identity);
+  struct entry **link = bucket_for_identity(table, identity);
   while (*link != entry) link = &(*link)->chain;
   *link = entry->chain;
   *(entry->older ? &entry->older->newer : &table->oldest) = entry->newer;
@@ -173,15 +173,15 @@ void sw_get_default(struct state *state, u64 index, u64 *call) {
 
 u64 sw_entry_count(struct state *state, u64 index) { return state->tables[index].count; }
 
-/* Copies out counter, meter and words of up to `most` entries, from the given or the oldest on. */
-u64 sw_read_entries(struct state *state, u64 index, const u64 *identity, u8 *to, u64 most) {
+/* Copies out counter, meter and words of up to `limit` entries, from the given or the oldest on. */
+u64 sw_read_entries(struct state *state, u64 index, const u64 *identity, u8 *to, u64 limit) {
   LOCK(state);
   const struct table *table = &state->tables[index];
   size_t skipped = offsetof(struct entry, counter);
   size_t size = sizeof(struct entry) - skipped + entry_bytes(table);
   const struct entry *entry = identity ? find_entry(table, identity) : table->oldest;
   u64 count = 0;
-  for (; entry && count < most; entry = entry->newer)
+  for (; entry && count < limit; entry = entry->newer)
     memcpy(to + size * count++, (const u8 *)entry + skipped, size);
   return count;
 }

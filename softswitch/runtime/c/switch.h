@@ -25,9 +25,10 @@ struct meter {
   u64 committed_spent, peak_spent, last_use;
 };
 
-/* `words` is the identity and then the call.
- * Identity: the rank (priority or prefix length) and the key; unless the table is exact, also the
- * key's mask and upper bound. Call: the action's index and its data. */
+/* `words` is the entry's identity and then its action call.
+ * The identity is what tells entries apart: the rank (priority or prefix length) and the key;
+ * unless the table is exact, also the key's mask and upper bound.
+ * The call is the action's index and then its parameters, which BMv2 calls action data. */
 struct entry {
   struct entry *chain;         /* in its hash bucket */
   struct entry *older, *newer; /* in the order of insertion */
@@ -36,12 +37,13 @@ struct entry {
   u64 words[];
 };
 
-/* A prefix length that is in use. */
+/* A prefix length that `users` entries of an LPM table have. */
 struct prefix {
   struct prefix *shorter;
   u64 length, users, mask[];
 };
 
+/* What the program says of a table. Sizes are in 64-bit words, and the capacity in entries. */
 struct shape {
   u64 search, key_words, identity_words, call_words, capacity;
 };
@@ -96,7 +98,8 @@ struct state {
 
 static inline u64 least(u64 a, u64 b) { return a < b ? a : b; }
 
-static inline u64 scramble(u64 x) {
+/* SplitMix64's finaliser. */
+static inline u64 mix64(u64 x) {
   x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9ull;
   x = (x ^ x >> 27) * 0x94d049bb133111ebull;
   return x ^ x >> 31;
@@ -104,7 +107,7 @@ static inline u64 scramble(u64 x) {
 
 static inline struct entry **bucket_of(const struct table *table, const u64 *key, size_t words) {
   u64 hash = 0;
-  for (size_t i = 0; i < words; i++) hash = scramble(hash + key[i]);
+  for (size_t i = 0; i < words; i++) hash = mix64(hash + key[i]);
   return &table->buckets[hash & (table->bucket_count - 1)];
 }
 

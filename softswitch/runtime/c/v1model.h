@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 enum { DROP_PORT = 511 };
+/* standard_metadata.instance_type, as BMv2 numbers it. */
 enum instance { NORMAL, INGRESS_CLONE, EGRESS_CLONE, RECIRCULATED = 4, REPLICATED, RESUBMITTED };
 
 /* Limits on the copies of one frame, and on copies of copies, which are nested calls. */
@@ -17,6 +18,7 @@ static inline void mark_to_drop(struct packet *p) {
   set_mcast_grp(p, 0);
 }
 
+/* Whether one more copy may run. If so, the caller lowers `depth` again when it has. */
 static int may_nest(struct arrival *arrival) {
   size_t level_bytes = 4 * sizeof(struct packet) + MAX_HEADER_BYTES;
   u64 deepest = least(MAX_NESTING, STACK_BYTES / level_bytes);
@@ -57,7 +59,7 @@ static void replicate(struct arrival *arrival, const struct packet *p, u64 id) {
 
 static void send_clones(struct arrival *arrival, struct packet *copy, const struct packet *original,
                         enum instance kind) {
-  carry_metadata(copy, &original->phv, original->clone.field_list);
+  preserve_fields(copy, &original->phv, original->clone.field_list);
   set_instance_type(copy, kind);
   replicate(arrival, copy, CLONE_SESSION | (original->clone_session & 0x7fff));
 }
@@ -75,7 +77,7 @@ static void reenter(struct arrival *arrival, const struct packet *p, struct requ
   if (!may_nest(arrival)) return;
   struct packet again;
   start_packet(arrival, &again, frame, length);
-  carry_metadata(&again, &p->phv, request.field_list);
+  preserve_fields(&again, &p->phv, request.field_list);
   set_instance_type(&again, kind);
   run_ingress(arrival, &again);
   arrival->depth--;
