@@ -25,6 +25,7 @@ class CompiledProgram:
 
 
 def source_hash(folder: Path) -> str:
+    """Of the names and text of a folder's P4 files, whatever their line endings."""
     digest = hashlib.sha256()
     for source in sorted(folder.rglob("*.p4")):
         text = source.read_bytes().replace(b"\r\n", b"\n")
@@ -33,7 +34,7 @@ def source_hash(folder: Path) -> str:
 
 
 def read_program(folder: Path | str | None = None) -> CompiledProgram:
-    """The compiled program in a folder, or ours. One whose sources have moved on is refused."""
+    """The compiled program in a folder, or ours. It is refused if its sources have changed."""
     folder = Path(folder or BUILT_IN)
     compiled = folder / "compiled"
     remedy = f"run `mrclab compile {folder}`"

@@ -4,37 +4,29 @@ import os
 import pwd
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from mrclab.common.errors import MachineCannot
 
 
-@dataclass(frozen=True)
-class SudoCaller:
-    name: str
-    uid: int
-    gid: int
-    groups: list[int]
-    home: Path
-
-
-def sudo_caller() -> SudoCaller | None:
+def sudo_caller() -> pwd.struct_passwd | None:
     """The ordinary user behind sudo, if there is one."""
     uid = os.environ.get("SUDO_UID", "0")
     if os.geteuid() != 0 or uid == "0":
         return None
     try:
-        account = pwd.getpwuid(int(uid))
+        return pwd.getpwuid(int(uid))
     except (KeyError, ValueError):
-        raise MachineCannot(f"SUDO_UID={uid} names no user: run this without sudo") from None
-    groups = os.getgrouplist(account.pw_name, account.pw_gid)
-    return SudoCaller(account.pw_name, account.pw_uid, account.pw_gid, groups, Path(account.pw_dir))
+        raise MachineCannot(f"SUDO_UID={uid} names no user", "run this without sudo") from None
+
+
+def groups_of(account: pwd.struct_passwd) -> list[int]:
+    return os.getgrouplist(account.pw_name, account.pw_gid)
 
 
 def caller_home() -> Path:
     caller = sudo_caller()
-    return caller.home if caller else Path.home()
+    return Path(caller.pw_dir) if caller else Path.home()
 
 
 @contextmanager
@@ -46,9 +38,9 @@ def callers_rights() -> Iterator[None]:
         return
     gid, groups = os.getegid(), os.getgroups()
     try:
-        os.setgroups(caller.groups)
-        os.setegid(caller.gid)
-        os.seteuid(caller.uid)
+        os.setgroups(groups_of(caller))
+        os.setegid(caller.pw_gid)
+        os.seteuid(caller.pw_uid)
         yield
     finally:
         os.seteuid(0)

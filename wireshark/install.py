@@ -6,9 +6,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from mrclab.common.errors import BadInput, MachineCannot
+from mrclab.common.errors import BadInput, MachineCannot, full_disk_remedy
 from mrclab.common.files import refusal, write_together
-from mrclab.wireshark.caller import caller_home, callers_rights, sudo_caller
+from mrclab.wireshark.caller import caller_home, callers_rights, groups_of, sudo_caller
 
 PROFILE_NAME = "mrclab"
 
@@ -16,6 +16,9 @@ _SOURCE = Path(__file__).parent
 _REMOTE_REMEDY = (
     "or pipe the capture to a desktop: "
     "ssh HOST mrclab capture -w - | wireshark -k -i - -C " + PROFILE_NAME
+)
+_BY_HAND = (
+    "make them writable for your user, or run `mrclab dissector export DIR` and copy them yourself"
 )
 _EXPORT_NOTE = f"""\
 Wireshark dissector and profile for MRC, from mrclab
@@ -65,16 +68,16 @@ def open_live() -> subprocess.Popen[bytes]:
     caller = sudo_caller()
     environment = dict(os.environ)
     if caller:
-        environment.update(HOME=str(caller.home), USER=caller.name, LOGNAME=caller.name)
-        environment["XDG_RUNTIME_DIR"] = f"/run/user/{caller.uid}"
+        environment.update(HOME=caller.pw_dir, USER=caller.pw_name, LOGNAME=caller.pw_name)
+        environment["XDG_RUNTIME_DIR"] = f"/run/user/{caller.pw_uid}"
     return subprocess.Popen(
         [wireshark, "-C", PROFILE_NAME, "-X", f"lua_script:{dissector}", "-k", "-i", "-"],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         env=environment,
-        user=caller.uid if caller else None,
-        group=caller.gid if caller else None,
-        extra_groups=caller.groups if caller else None,
+        user=caller.pw_uid if caller else None,
+        group=caller.pw_gid if caller else None,
+        extra_groups=groups_of(caller) if caller else None,
         # Ctrl-C ends the capture and leaves the window open.
         start_new_session=True,
     )
@@ -120,13 +123,11 @@ def _install(reset_profile: bool) -> list[Path]:
                 if reset_profile or not (folder / name).exists():
                     files[folder / name] = content
             write_together(files)
-    except (OSError, BadInput) as error:
-        cause = error.cause if isinstance(error, BadInput) else error
-        raise MachineCannot(
-            f"cannot write Wireshark's files ({cause})",
-            "make them writable for your user, "
-            "or run `mrclab dissector export DIR` and copy them yourself",
-        ) from None
+    except BadInput as error:  # its own remedy, to choose another folder, is no use here
+        raise MachineCannot(f"cannot write Wireshark's files ({error.cause})", _BY_HAND) from None
+    except OSError as error:
+        remedy = full_disk_remedy(error) or _BY_HAND
+        raise MachineCannot(f"cannot write Wireshark's files ({error})", remedy) from None
     return list(files)
 
 

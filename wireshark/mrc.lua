@@ -22,7 +22,8 @@ mrc.prefs.check_icrc = Pref.bool("Check the ICRC", true, "Large captures load fa
 -- The wire format
 ---------------------------------------------------------------------------------------------------
 
-local UDP_SIZE, ICRC_SIZE, NACK_SIZE = 8, 4, 36
+local IPV4_SIZE, IPV6_SIZE, UDP_SIZE, ICRC_SIZE, NACK_SIZE = 20, 40, 8, 4, 36
+local IPV4_SOURCE_OFFSET, IPV6_SOURCE_OFFSET, UDP_LENGTH_OFFSET = 12, 8, 4
 local PSN_SPACE = 0x1000000
 local ECN_CE = 3
 
@@ -37,7 +38,7 @@ local OPCODES = {
     [0xDC] = "SACK", [0xDD] = "NACK", [0xDE] = "Reliability Probe",
 }
 
-local SEQUENCE_ERROR = 0x60
+local FIRST_NAK_SYNDROME, SEQUENCE_ERROR = 0x20, 0x60
 local SYNDROMES = {
     [0x1F] = "ACK", [0x60] = "Sequence error", [0x61] = "Invalid request",
     [0x62] = "Remote access error", [0x63] = "Remote operational error",
@@ -186,7 +187,7 @@ local function is_write(opcode)
 end
 
 local function is_nak(aeth)
-    return aeth.syndrome >= 0x20
+    return aeth.syndrome >= FIRST_NAK_SYNDROME
 end
 
 local function headers_after(bth)
@@ -227,7 +228,7 @@ mrc.fields = all_fields
 
 local all_experts = {}
 
-local function finding(name, text, group, severity)
+local function declare_expert(name, text, group, severity)
     local info = ProtoExpert.new("mrc.expert." .. name, text,
         expert.group[group], expert.severity[severity])
     all_experts[#all_experts + 1] = info
@@ -235,14 +236,17 @@ local function finding(name, text, group, severity)
 end
 
 -- Trims, NACKs and resends are MRC at work, so they are only notes.
-local findings = {
-    trimmed = finding("trimmed", "Trimmed by a switch", "SEQUENCE", "NOTE"),
-    resent = finding("resent", "Retransmission", "SEQUENCE", "NOTE"),
-    resend_asked = finding("resend_asked", "The responder asks for a resend", "SEQUENCE", "NOTE"),
-    fatal = finding("fatal", "The responder reports a fatal error", "RESPONSE_CODE", "WARN"),
-    unknown_opcode = finding("unknown_opcode", "Not an opcode of MRC 1.0", "PROTOCOL", "WARN"),
-    too_short = finding("too_short", "Too short for its opcode", "MALFORMED", "ERROR"),
-    bad_icrc = finding("bad_icrc", "Bad ICRC", "CHECKSUM", "ERROR"),
+local experts = {
+    trimmed = declare_expert("trimmed", "Trimmed by a switch", "SEQUENCE", "NOTE"),
+    resent = declare_expert("resent", "Retransmission", "SEQUENCE", "NOTE"),
+    resend_asked = declare_expert("resend_asked", "The responder asks for a resend",
+        "SEQUENCE", "NOTE"),
+    fatal = declare_expert("fatal", "The responder reports a fatal error",
+        "RESPONSE_CODE", "WARN"),
+    unknown_opcode = declare_expert("unknown_opcode", "Not an opcode of MRC 1.0",
+        "PROTOCOL", "WARN"),
+    too_short = declare_expert("too_short", "Too short for its opcode", "MALFORMED", "ERROR"),
+    bad_icrc = declare_expert("bad_icrc", "Bad ICRC", "CHECKSUM", "ERROR"),
 }
 mrc.experts = all_experts
 
@@ -259,13 +263,15 @@ local function uint16_at(bytes, position)
     return high * 256 + low
 end
 
+-- A field's innermost occurrence in this frame.
 local function last_of(extractor)
     local found = { extractor() }
     return found[#found]
 end
 
+-- Positions in a Lua string count from 1. Of a flow label, only the low 16 bits are read.
 local function read_ipv4(frame, offset)
-    local bytes = frame:raw(offset, 20)
+    local bytes = frame:raw(offset, IPV4_SIZE)
     return {
         version = 4, offset = offset, traffic_class = bytes:byte(2), flow_label = 0,
         src = bytes:sub(13, 16), dst = bytes:sub(17, 20),
@@ -273,7 +279,7 @@ local function read_ipv4(frame, offset)
 end
 
 local function read_ipv6(frame, offset)
-    local bytes = frame:raw(offset, 40)
+    local bytes = frame:raw(offset, IPV6_SIZE)
     return {
         version = 6, offset = offset, traffic_class = band(rshift(uint16_at(bytes, 1), 4), 0xFF),
         flow_label = uint16_at(bytes, 3), src = bytes:sub(9, 24), dst = bytes:sub(25, 40),
@@ -284,7 +290,7 @@ end
 local function read_network(pinfo)
     local udp_length = last_of(udp_lengths)
     if not udp_length then return nil end
-    local frame, udp_offset = udp_length.source, udp_length.offset - 4
+    local frame, udp_offset = udp_length.source, udp_length.offset - UDP_LENGTH_OFFSET
     local ip_headers = {}
     local function collect(extractor, address_offset, size, read)
         for _, address in ipairs({ extractor() }) do
@@ -294,8 +300,8 @@ local function read_network(pinfo)
             end
         end
     end
-    collect(ipv4_sources, 12, 20, read_ipv4)
-    collect(ipv6_sources, 8, 40, read_ipv6)
+    collect(ipv4_sources, IPV4_SOURCE_OFFSET, IPV4_SIZE, read_ipv4)
+    collect(ipv6_sources, IPV6_SOURCE_OFFSET, IPV6_SIZE, read_ipv6)
     if #ip_headers == 0 then return nil end
     table.sort(ip_headers, function(a, b) return a.offset < b.offset end)
 
@@ -347,10 +353,11 @@ local function crc32(bytes)
     return bit.bnot(crc) % 0x100000000
 end
 
--- Bits that may change on the way count as ones: { [position in the header] = mask }.
+-- Bits that may change on the way count as ones (MRC 1.0, section 6.2.2.1).
+-- By IP version: { [position in the header, from 1] = mask }.
 local VARIANT_BITS = {
-    [4] = { [2] = 0xFF, [9] = 0xFF, [11] = 0xFF, [12] = 0xFF },
-    [6] = { [1] = 0x0F, [2] = 0xFF, [3] = 0xFF, [4] = 0xFF, [8] = 0xFF },
+    [4] = { [2] = 0xFF, [9] = 0xFF, [11] = 0xFF, [12] = 0xFF }, -- TOS, TTL, checksum
+    [6] = { [1] = 0x0F, [2] = 0xFF, [3] = 0xFF, [4] = 0xFF, [8] = 0xFF }, -- class, label, hops
 }
 
 local function compute_icrc(network, packet)
@@ -372,6 +379,7 @@ end
 local LAB_BLOCK = "\252\0\0\0"
 local HOST_PREFIX = "\253" .. string.rep("\0", 11)
 local SWITCH_MAC_PREFIX = "\2\0\0\0"
+-- Leaf, spine, and a leaf's downlink to a host.
 local ROLES = { [0] = "?", [1] = "l", [2] = "s", [3] = "d" }
 local EV_PLANE_BASE, EV_SPINE_BASE, EV_NO_SPINE = 0x1000, 0xC000, 0xFFFF
 
@@ -502,6 +510,7 @@ local function pick(candidates, interface, matches)
     return chosen
 end
 
+-- Points `frame` at the original, and the original at the first frame that refers to it.
 local function link(frame, original, back_link)
     if not original then return end
     links[frame].original = original.frame
@@ -722,7 +731,7 @@ local function add_icrc(tvb, tree, frame, network)
     if not (network and mrc.prefs.check_icrc) then return ICRC_UNVERIFIED end
     icrcs[frame] = icrcs[frame] or compute_icrc(network, tvb(0, offset):bytes():raw())
     if icrcs[frame] == range:le_uint() then return ICRC_GOOD end
-    item:add_proto_expert_info(findings.bad_icrc,
+    item:add_proto_expert_info(experts.bad_icrc,
         format("Bad ICRC, should be 0x%08x", icrcs[frame]))
     return ICRC_BAD
 end
@@ -740,7 +749,7 @@ local function add_body(tvb, tree, frame, network, packet)
     add_bytes(tvb, tree, fields.payload, packet.header_size, payload_end)
     if packet.trimmed then return ICRC_ABSENT end
     if not fits then
-        tree:add_proto_expert_info(findings.too_short)
+        tree:add_proto_expert_info(experts.too_short)
         return ICRC_ABSENT
     end
     add_bytes(tvb, tree, fields.padding, payload_end, payload_end + pad)
@@ -764,8 +773,8 @@ local function add_route(tree, network)
     end
 end
 
-local function add_findings(tree, packet)
-    local function note(name) tree:add_proto_expert_info(findings[name]) end
+local function add_expert_info(tree, packet)
+    local function note(name) tree:add_proto_expert_info(experts[name]) end
     if packet.trimmed then note("trimmed") end
     if packet.resent then note("resent") end
     if packet.bth and not OPCODES[packet.bth.opcode] then note("unknown_opcode") end
@@ -800,7 +809,7 @@ local function dissect(tvb, pinfo, root)
     end
     packet.icrc_status = add_body(tvb, tree, pinfo.number, network, packet)
     add_generated(tree, fields.icrc_status, packet.icrc_status)
-    add_findings(tree, packet)
+    add_expert_info(tree, packet)
 
     local summary = describe(packet) .. tags(packet, network)
     tree:append_text(", " .. summary)

@@ -17,15 +17,16 @@ _INTERFACE_RESOLUTION = 9
 _STATISTICS_DROPPED = 5
 
 _BYTE_ORDER_MAGIC = 0x1A2B3C4D
+_VERSION = 1, 0
 _UNKNOWN_LENGTH = -1
 _ETHERNET = 1
 _NO_SNAP_LENGTH = 0
-_NANOSECONDS = bytes([9])
-_LONGEST_OPTION = 0xFFFF
+_NANOSECONDS = bytes([9])  # a resolution of 10**-9 s
+_MAX_OPTION_SIZE = 0xFFFF
 _END_OF_OPTIONS = bytes(4)
 
 _PACKET_HEADER = struct.Struct("<5I")
-_BLOCK_HEADER = struct.Struct("<2I")
+_WORD = struct.Struct("<I")
 
 
 class PcapngWriter:
@@ -39,7 +40,7 @@ class PcapngWriter:
         self._interfaces = 0
         self._write_block(
             _SECTION_BLOCK,
-            struct.pack("<IHHq", _BYTE_ORDER_MAGIC, 1, 0, _UNKNOWN_LENGTH),
+            struct.pack("<IHHq", _BYTE_ORDER_MAGIC, *_VERSION, _UNKNOWN_LENGTH),
             _text(_COMMENT, comment) + _text(_SECTION_APPLICATION, "mrclab"),
         )
 
@@ -47,7 +48,7 @@ class PcapngWriter:
         """Declare an interface, at any time, and return the number to write its frames with."""
         self._write_block(
             _INTERFACE_BLOCK,
-            struct.pack("<HHI", _ETHERNET, 0, _NO_SNAP_LENGTH),
+            struct.pack("<HxxI", _ETHERNET, _NO_SNAP_LENGTH),
             _text(_INTERFACE_NAME, name)
             + _text(_INTERFACE_DESCRIPTION, description)
             + _option(_INTERFACE_RESOLUTION, _NANOSECONDS),
@@ -85,8 +86,9 @@ class PcapngWriter:
     def _write_block(self, kind: int, body: bytes, options: bytes) -> None:
         if options:
             options += _END_OF_OPTIONS
-        header = _BLOCK_HEADER.pack(kind, 12 + len(body) + len(options))
-        block = b"".join((header, body, options, header[4:]))
+        # A block states its length at both ends.
+        length = _WORD.pack(3 * _WORD.size + len(body) + len(options))
+        block = b"".join((_WORD.pack(kind), length, body, options, length))
         # An unbuffered pipe may take only part of a block.
         while block:
             block = block[self._stream.write(block) :]
@@ -98,7 +100,7 @@ def _option(code: int, value: bytes) -> bytes:
 
 def _text(code: int, text: str) -> bytes:
     """A UTF-8 option, cut between characters if it is too long, or nothing for no text."""
-    value = text.encode(errors="replace")[:_LONGEST_OPTION].decode(errors="ignore").encode()
+    value = text.encode(errors="replace")[:_MAX_OPTION_SIZE].decode(errors="ignore").encode()
     return _option(code, value) if value else b""
 
 

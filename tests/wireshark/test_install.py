@@ -1,3 +1,4 @@
+import errno
 import os
 import pwd
 import shutil
@@ -95,6 +96,26 @@ def test_under_sudo_nothing_is_written_where_the_caller_may_not(home, sudo_user)
     with pytest.raises(MachineCannot, match="Permission denied"):
         install()
     assert files_under(home) == []
+
+
+def test_a_refusal_keeps_its_whole_cause_and_gets_a_remedy_that_fits(home, monkeypatch):
+    monkeypatch.setenv("WIRESHARK_CONFIG_DIR", str(home / "this; that"))
+    blocked = home / "this; that/profiles" / PROFILE_NAME / "preferences"
+    blocked.mkdir(parents=True)
+    with pytest.raises(MachineCannot) as caught:
+        install()
+    assert f"{blocked}: it is a folder or read-only" in caught.value.cause
+    assert "mrclab dissector export DIR" in caught.value.remedy
+    assert "name another file" not in str(caught.value)
+
+
+def test_a_full_disk_is_not_blamed_on_rights(home, monkeypatch):
+    def fill_disk(files):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr("mrclab.wireshark.install.write_together", fill_disk)
+    with pytest.raises(MachineCannot, match=r"No space left.*; make room"):
+        install()
 
 
 @pytest.mark.parametrize(
