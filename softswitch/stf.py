@@ -24,10 +24,6 @@ _BITS_PER_DIGIT = {"0x": 4, "0o": 3, "0b": 1}
 _WITHOUT_EFFECT = ("wait", "register_read", "counter_read", "meter_get_rates", "mirroring_get")
 
 
-class UnsupportedTest(BadInput, ValueError):
-    """The test is malformed, or uses a command that is not known here."""
-
-
 class _Test:
     """One run of a test. Its commands are STF's own, and some of BMv2's console."""
 
@@ -59,7 +55,7 @@ class _Test:
         if command.lower() in _WITHOUT_EFFECT:
             return
         if command.lower() not in self._commands:
-            raise UnsupportedTest(f"the command {command!r} is not supported")
+            raise ValueError(f"the command {command!r} is not supported")
         self._commands[command.lower()](*words)
 
     def differences(self) -> list[str]:
@@ -193,16 +189,8 @@ def run_test(bmv2_json: bytes, test: str) -> list[str]:
             try:
                 run.execute(*words)
             except (ValueError, TypeError, LookupError) as error:
-                raise UnsupportedTest(f"line {number} ({words[0]}): {error}") from None
+                raise BadInput(f"line {number} ({words[0]}): {error}") from None
     return run.differences()
-
-
-def _read_test(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8")
-    except UnicodeDecodeError as error:
-        cause = f"{path} is not UTF-8 text (byte {error.start + 1})"
-        raise UnsupportedTest(cause, "save it as UTF-8") from None
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -215,9 +203,13 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("test", type=Path, help="packets to send and to expect")
     paths = parser.parse_args(arguments)
     try:
-        differences = run_test(paths.program.read_bytes(), _read_test(paths.test))
+        differences = run_test(paths.program.read_bytes(), paths.test.read_text("utf-8"))
     except BadInput as error:
         print(f"unsupported: {error}", file=sys.stderr)
+        return 2
+    except UnicodeDecodeError as error:
+        cause = f"{paths.test} is not UTF-8 text (byte {error.start + 1})"
+        print(BadInput(cause, "save it as UTF-8"), file=sys.stderr)
         return 2
     except OSError as error:
         print(f"cannot read {error.filename}: {error.strerror}", file=sys.stderr)

@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from p4.config.v1 import p4info_pb2
 from p4.v1 import p4runtime_pb2 as pb
 
-from mrclab.softswitch.compiler.model import Array, Key, Names, Parameter, Table
+from mrclab.softswitch.compiler.model import Key, Names, Parameter, Table
 from mrclab.softswitch.errors import EntryError, UnsupportedProgram
 from mrclab.softswitch.runtime.program import Program, load_program
 
@@ -49,14 +49,13 @@ class Schema:
         self.bmv2_json = bmv2_json
         self.program = program
         self._actions = {action.preamble.id: action for action in p4info.actions}
-        self.tables = {
-            table.preamble.id: self._table(table, program.model.tables[table.preamble.name])
-            for table in p4info.tables
-        }
-        self.counters = _arrays(p4info.counters, program.model.counters)
-        self.meters = _arrays(p4info.meters, program.model.meters)
+        model = program.model
+        self.tables = {table.preamble.id: self._table(table) for table in p4info.tables}
+        self.counters = {c.preamble.id: model.counters[c.preamble.name] for c in p4info.counters}
+        self.meters = {m.preamble.id: model.meters[m.preamble.name] for m in p4info.meters}
 
-    def _table(self, info: p4info_pb2.Table, table: Table) -> TableInfo:
+    def _table(self, info: p4info_pb2.Table) -> TableInfo:
+        table = self.program.model.tables[info.preamble.name]
         fields = {}
         for field in info.match_fields:
             key = table.key_names[field.name]
@@ -76,10 +75,6 @@ class Schema:
         known = Names(f"parameter of {action.name}", ((p.name, p) for p in action.params))
         params = {param.id: known[param.name] for param in info.params}
         return ActionInfo(reference.id, action.name, reference.scope, params)
-
-
-def _arrays(infos: Iterable[Any], arrays: Names[Array]) -> dict[int, Array]:
-    return {info.preamble.id: arrays[info.preamble.name] for info in infos}
 
 
 def by_id(objects: Mapping[int, T], number: int, kind: str) -> T:
