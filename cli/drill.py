@@ -1,4 +1,4 @@
-"""`drill`."""
+"""`drill`, and the options that `sweep` shares with it."""
 
 from contextlib import nullcontext
 from pathlib import Path
@@ -22,6 +22,7 @@ VERDICT_STYLES = {"passed": common.GOOD, "failed": common.BAD, "overloaded": com
 
 
 def drill_overrides(fabric: str | None, assignments: list[str] | None) -> dict[str, object]:
+    """What `--fabric` and `--set` change in a drill."""
     return ({} if fabric is None else {"fabric": fabric}) | common.overrides(assignments)
 
 
@@ -67,16 +68,17 @@ def drill(
     changes = drill_overrides(fabric, assignments)
     with nullcontext() if lab is None else common.attach(lab) as running:
         plan = load_drill(source, changes, sim=sim, switch=switch, seed=seed, lab=running)
-        folder = out or output.default_folder(plan.drill.name)
+        out = out or output.default_folder(plan.drill.name)
         with common.progress("starting") as show:
-            result = run_drill(
-                plan, folder, capture=capture, force=force, lab=running,
-                progress=lambda doing, share: show(f"{share:4.0%} {printable(doing)}"),
-            )  # fmt: skip
+
+            def tell(doing: str, share: float) -> None:
+                show(f"{share:4.0%} {printable(doing)}")
+
+            result = run_drill(plan, out, capture=capture, force=force, lab=running, progress=tell)
     if as_json:
         print(result.as_json())
     else:
-        _show(result, folder / output.REPORT)
+        _show(result, out / output.REPORT)
     for warning in result.warnings:
         common.warn(warning)
     raise typer.Exit(result.exit_status)
@@ -103,9 +105,8 @@ def _show(result: "Result", report: Path) -> None:
         if result.verdict == "overloaded":
             mark, style = "void", common.DOUBTFUL
         name = f"{check.run}: {check.name}" if len(result.runs) > 1 else check.name
-        rows.append(
-            (common.styled(mark, style), *map(printable, (name, check.measured, check.limit)))
-        )
+        cells = map(printable, (name, check.measured, check.limit))
+        rows.append((common.styled(mark, style), *cells))
     common.print_table(("", "check", "measured", "limit"), rows)
     common.say(
         common.styled(f"\n{result.verdict.upper()}", f"bold {VERDICT_STYLES[result.verdict]}"),

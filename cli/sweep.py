@@ -61,9 +61,13 @@ def sweep(
         points = plan_sweep(source, variations, range(seeds), changes, sim=sim, switch=switch)
         folder = out or Path("results", f"sweep-{output.slug(points[0].plan.drill.name)}")
         result = run_sweep(
-            points, folder, processes=processes, scheduler=scheduler, force=force,
+            points,
+            folder,
+            processes=processes,
+            scheduler=scheduler,
+            force=force,
             progress=lambda done, total: show(f"{done} of {total} runs done"),
-        )  # fmt: skip
+        )
     if as_json:
         common.print_json(result)
     else:

@@ -69,7 +69,7 @@ def list_traffic(lab: LabOption = None, as_json: JsonOption = False) -> None:
     from mrclab.drills.run.background import find_traffic
 
     with common.attach(lab) as running:
-        _show([_facts(running, job, job.status) for job in find_traffic(running)], as_json)
+        _show([_summary(running, job, job.status) for job in find_traffic(running)], as_json)
 
 
 @app.command(epilog=example("traffic stop", "traffic stop ring"))
@@ -82,19 +82,19 @@ def stop(
     from mrclab.drills.run.background import find_traffic
 
     with common.attach(lab) as running:
-        jobs = [_facts(running, job, job.stop) for job in find_traffic(running, name)]
+        jobs = [_summary(running, job, job.stop) for job in find_traffic(running, name)]
     _show(jobs, as_json)
     if failed := [job for job in jobs if not job["verified"]]:
         raise Failed(f"{printable(failed[0]['name'])} had failed: {failed[0]['error']}")
 
 
-def _facts(lab: "Lab", job: "Job", ask: Callable[[], "JobStatus"]) -> dict[str, Any]:
-    facts = {"name": job.name, "hosts": [f"h{host}" for host in job.spec.hosts]}
+def _summary(lab: "Lab", job: "Job", ask: Callable[[], "JobStatus"]) -> dict[str, Any]:
+    summary = {"name": job.name, "hosts": [f"h{host}" for host in job.spec.hosts]}
     try:
         status = ask()
     except MrclabError as error:  # one job whose agent crashed must not hide the others
-        return facts | {"verified": False, "error": str(error)}
-    return facts | {
+        return summary | {"verified": False, "error": str(error)}
+    return summary | {
         "bytes": status.delivered,
         "seconds": (status.finished or lab.now) - status.started,
         "verified": status.verified,

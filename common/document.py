@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from mrclab.common import yaml_tree
-from mrclab.common.errors import BadInput, BadValue, Key, suggest
+from mrclab.common.errors import BadInput, BadValue, Key, at_key, suggest
 
 T = TypeVar("T")
 
@@ -34,7 +34,8 @@ class Document:
         self.source = source
         self.folder = folder or Path.cwd()
         self._lines: dict[Key, int] = {}
-        self._overridden: set[Key] = set()
+        self._overridden: dict[Key, str] = {}
+        """What an error at each of these keys starts with, in place of a file and line."""
         if not isinstance(self.data, dict):
             raise BadInput(f"{source}:1: expected keys and values, one `key: value` a line")
 
@@ -50,8 +51,11 @@ class Document:
         """A document from Python values, which are read as if they were in a file."""
         return cls(_as_text(data), source)
 
-    def set(self, dotted_key: str, value: object) -> None:
-        """Override one key, such as `queue.trimming`; a number picks an item of a list."""
+    def set(self, dotted_key: str, value: object, origin: str = "--set ") -> None:
+        """Override one key, such as `queue.trimming`; a number picks an item of a list.
+
+        An error at that key starts with `origin`.
+        """
         parts = dotted_key.strip().lower().split(".")
         if len(parts) > yaml_tree.MAX_DEPTH:
             raise BadInput(f"--set: a key has at most {yaml_tree.MAX_DEPTH} parts")
@@ -62,27 +66,24 @@ class Document:
             if isinstance(holder, list) and part.isdecimal() and int(part) < len(holder):
                 step = int(part)
             elif not isinstance(holder, dict):
-                raise BadInput(f"--set {dotted_key}: {_dotted(key)} has no part {part!r}")
+                raise BadInput(f"{origin}{dotted_key}: {_dotted(key)} has no part {part!r}")
             key = (*key, step)
             if isinstance(holder, dict) and holder.get(step) is None:
                 holder[step] = {}
-                self._overridden.add(key)
+                self._overridden[key] = origin
             parent, holder = holder, holder[step]
         parent[step] = _as_text(value)
-        self._overridden.add(key)
+        self._overridden[key] = origin
 
     def folder_of(self, key: Key) -> Path:
         """Where a relative path at this key starts: beside the file, or here for `--set`."""
-        return Path.cwd() if self._is_overridden(key) else self.folder
-
-    def _is_overridden(self, key: Key) -> bool:
-        return any(key[:length] in self._overridden for length in range(1, len(key) + 1))
+        return Path.cwd() if _nearest(self._overridden, key) is not None else self.folder
 
     def error(self, key: Key, cause: str, remedy: str = "") -> BadInput:
-        if self._is_overridden(key):
-            return BadInput(f"--set {_dotted(key)}: {cause}", remedy)
-        prefixes = (key[:length] for length in range(len(key), -1, -1))
-        line = next((self._lines[prefix] for prefix in prefixes if prefix in self._lines), None)
+        """An error that says where this key was given."""
+        if (origin := _nearest(self._overridden, key)) is not None:
+            return BadInput(f"{origin}{_dotted(key)}: {cause}", remedy)
+        line = _nearest(self._lines, key)
         where = self.source if line is None else f"{self.source}:{line}"
         return BadInput(": ".join(filter(None, (where, _dotted(key), cause))), remedy)
 
@@ -102,7 +103,8 @@ class Document:
         except ValidationError as errors:
             # A misspelt key also makes the right one missing, and the misspelling says more.
             first = min(errors.errors(), key=lambda error: error["type"] == "missing")
-            raise self.error((*at, *first["loc"]), _explain(first, shape)) from None
+            with self.locating(at), at_key(*first["loc"]):
+                raise _explain(first, shape) from None
         return result
 
 
@@ -140,26 +142,33 @@ def _as_text(value: object) -> Any:
     return None if value is None else str(value)
 
 
+def _nearest(by_key: Mapping[Key, T], key: Key) -> T | None:
+    """What is known of this key, or else of the innermost one that holds it."""
+    prefixes = (key[:length] for length in range(len(key), -1, -1))
+    return next((by_key[prefix] for prefix in prefixes if prefix in by_key), None)
+
+
 def _dotted(key: Key) -> str:
     return ".".join(str(step) if str(step).isprintable() else repr(step) for step in key)
 
 
-def _explain(error: ErrorDetails, shape: type) -> str:
+def _explain(error: ErrorDetails, shape: type) -> BadInput:
+    """One of pydantic's errors, in the words of someone who writes files."""
     kind, context = error["type"], error.get("ctx", {})
+    if isinstance(ours := context.get("error"), BadInput):
+        return ours
     if kind == "unexpected_keyword_argument":
         *parents, name = error["loc"]
-        return f"unknown key; {suggest(str(name), _keys_at(json_schema(shape), parents))}"
-    if kind == "value_error":
-        return str(context["error"])
+        return BadInput("unknown key", suggest(str(name), _keys_at(json_schema(shape), parents)))
     if kind == "missing":
-        return "is needed; add it"
-    given = "nothing" if error["input"] is None else f"{error['input']!r:.60}"
+        return BadInput("is needed", "add it")
     if "ge" in context:
-        return f"must be at least {context['ge']}, not {error['input']}"
+        return BadInput(f"must be at least {context['ge']}, not {error['input']}")
     if "le" in context:
-        return f"must be at most {context['le']}, not {error['input']}"
+        return BadInput(f"must be at most {context['le']}, not {error['input']}")
+    given = "nothing" if error["input"] is None else f"{error['input']!r:.60}"
     expected = _EXPECTED.get(kind.split("_")[0])
-    return f"needs {expected}, not {given}" if expected else error["msg"]
+    return BadInput(f"needs {expected}, not {given}" if expected else error["msg"])
 
 
 def _keys_at(schema: dict[str, Any], path: list[str | int]) -> list[str]:

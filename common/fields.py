@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 from mrclab.common import units
-from mrclab.common.errors import BadInput, suggest
+from mrclab.common.errors import BadInput, BadValue, suggest
 
 T = TypeVar("T")
 
@@ -20,6 +20,18 @@ def setting(default: T, description: str, **limits: float) -> T:
     if isinstance(default, dict):
         return dataclasses.field(default_factory=default.copy, metadata=metadata)  # type: ignore[return-value]
     return dataclasses.field(default=default, metadata=metadata)
+
+
+def required(description: str) -> Any:
+    """A `setting` that has no default."""
+    return setting(dataclasses.MISSING, description)
+
+
+class Invalid(BadValue, ValueError):
+    """Bad input found within a pydantic validator, which must raise a `ValueError`.
+
+    Its key starts below the value that is being validated.
+    """
 
 
 class Section:
@@ -41,19 +53,20 @@ class Text:
         self._show = show
         self._schema = schema or {"type": ["string", "number"]}
 
-    def _read(self, value: object) -> Any:
+    def read(self, value: object, *key: str) -> Any:
+        """Parse a value. An error blames `key`, if one is given."""
         if value is None or isinstance(value, dict | list):
-            raise ValueError("needs a single value")
+            raise Invalid(key, "needs a single value")
         try:
             return self._parse(str(value))
         except BadInput as error:
-            raise ValueError(str(error)) from None
+            raise Invalid(key, error.cause, error.remedy) from None
 
     def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
         from pydantic_core import core_schema
 
         shown = core_schema.plain_serializer_function_ser_schema(self._show)
-        return core_schema.no_info_plain_validator_function(self._read, serialization=shown)
+        return core_schema.no_info_plain_validator_function(self.read, serialization=shown)
 
     def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
         return dict(self._schema)
@@ -91,3 +104,4 @@ Share = Annotated[float, Text(units.parse_share, lambda share: f"{share * 100:.1
 Duration = Annotated[float, Text(units.parse_duration, units.exact_duration)]
 Time = Annotated[units.Span, Text(units.parse_span)]
 Name = Annotated[str, Text(lambda text: text.strip().lower())]
+Label = Annotated[str, Text(lambda text: " ".join(text.split()))]

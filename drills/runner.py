@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 
 from mrclab.drills.judge.summary import summarise
@@ -10,7 +11,8 @@ from mrclab.drills.report import output
 from mrclab.drills.result import Result
 from mrclab.drills.run.player import Player
 from mrclab.drills.run.recording import Recording
-from mrclab.drills.spec.plan import Plan, Scenario
+from mrclab.drills.spec.plan import Plan
+from mrclab.drills.spec.scenario import Scenario
 from mrclab.lab import BadInput, Lab
 from mrclab.lab.live import machine
 
@@ -27,30 +29,30 @@ def run_drill(
     lab: Lab | None = None,
     progress: Progress = lambda doing, share: None,
 ) -> Result:
-    """With `out`, write the results to that folder; `force` lets them replace earlier ones.
+    """Run a plan, and judge it. A check that fails gives a failed `Result`, not an exception.
 
-    Pass the `lab` that the plan was loaded for, if any. It is left repaired.
+    With `out`, write the results to that folder; `force` lets them replace earlier ones, and
+    `capture` adds a pcapng of each run. Pass the `lab` that the plan was loaded for, if any.
+    It is left repaired. `progress` is told what is being done, and the share that is over.
     """
     if capture and out is None:
         raise BadInput("a capture needs a folder to go to", "give `out`")
-    for scenario in plan.scenarios if plan.switch != "sim" and not lab else ():
-        machine.check_fit(scenario.fabric, plan.switch)
+    if not (plan.simulated or lab):
+        for scenario in plan.scenarios:
+            machine.check_fit(scenario.fabric, plan.switch)
     started = datetime.now(timezone.utc)
     with ExitStack() as stack:
         draft = None if out is None else stack.enter_context(output.result_folder(Path(out), force))
         recordings = []
-        captures: dict[str, str] = {}
         for position, scenario in enumerate(plan.scenarios):
 
             def report(doing: str, share: float, done: int = position) -> None:
                 progress(doing, (done + share) / len(plan.scenarios))
 
-            pcap = (
-                draft / output.capture_name(position, scenario.name) if draft and capture else None
-            )
-            captures |= {scenario.name: pcap.name} if pcap else {}
+            name = output.capture_name(position, scenario.name)
+            pcap = draft / name if draft and capture else None
             recordings.append(_play(plan, scenario, lab, pcap, report))
-        result = summarise(plan, recordings, started, captures)
+        result = summarise(plan, recordings, started)
         if draft:
             progress("writing the report", 1.0)
             output.write_files(result, draft)
@@ -64,7 +66,7 @@ def _play(
         lab = given or stack.enter_context(
             Lab.start(
                 scenario.fabric,
-                sim=plan.switch == "sim",
+                sim=plan.simulated,
                 switch=plan.switch,
                 seed=plan.seed,
                 progress=lambda step: progress(step, 0.0),
@@ -72,7 +74,7 @@ def _play(
         )
         if pcap:
             stack.enter_context(lab.capture(pcap, *scenario.leaves))
-        player = Player(
-            lab, plan, scenario, lambda share: progress(f"running {scenario.name}", share)
-        )
-        return player.play(repair=given is not None)
+        player = Player(lab, plan, scenario, partial(progress, f"running {scenario.name}"))
+        recording = player.play(repair=given is not None)
+    recording.capture = pcap.name if pcap else None
+    return recording

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import platform
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import datetime
 from importlib.metadata import version
 from itertools import pairwise
@@ -12,9 +12,9 @@ from typing import TypeVar
 
 from mrclab.common.units import exact_rate, format_duration
 from mrclab.drills import result
-from mrclab.drills.judge import judging as checks
-from mrclab.drills.judge.measures import Scope, goodput
-from mrclab.drills.run.recording import Recording, Sample, interpolate
+from mrclab.drills.judge.fact import FactCheck
+from mrclab.drills.judge.figure import FigureCheck, Scope
+from mrclab.drills.run.recording import Outage, Recording, Sample, interpolate
 from mrclab.drills.spec.load import plain_fabric
 from mrclab.drills.spec.plan import Plan
 from mrclab.lab.overload import Strain
@@ -25,14 +25,17 @@ MAX_EVENTS = 2000
 K = TypeVar("K")
 
 
-def summarise(
-    plan: Plan, recordings: list[Recording], started: datetime, captures: Mapping[str, str]
-) -> result.Result:
+def summarise(plan: Plan, recordings: list[Recording], started: datetime) -> result.Result:
+    """Judge the recordings of a plan's runs."""
     by_name = {recording.scenario.name: recording for recording in recordings}
-    judged = [checks.judge(criterion, by_name) for criterion in plan.criteria]
-    worst = overload([(each.strain, each.end) for each in recordings if each.strain], judged)
+    judged = []
+    for criterion in plan.criteria:
+        assert isinstance(criterion.check, FigureCheck | FactCheck)
+        judged.append(criterion.check.judge(criterion, by_name))
+    worst = overload([(each.machine, each.end) for each in recordings if each.machine], judged)
     verdict = "overloaded" if worst else "passed" if all(c.passed for c in judged) else "failed"
     warnings = [worst.warning] if worst else []
+    warnings += [note for recording in recordings for note in recording.notes]
     return result.Result(
         version=result.FORMAT_VERSION,
         name=plan.drill.name,
@@ -44,27 +47,27 @@ def summarise(
         versions=versions(),
         settings=plan.settings,
         checks=judged,
-        runs=[_run(recording, captures.get(name)) for name, recording in by_name.items()],
-        warnings=list(dict.fromkeys(warnings + [n for each in recordings for n in each.notes])),
+        runs=[_run(recording) for recording in recordings],
+        warnings=list(dict.fromkeys(warnings)),
         rate_to_try=exact_rate(worst.rate_to_try) if worst else None,
     )
 
 
 def overload(
-    strains: list[tuple[Strain, float]], judged: list[result.CheckResult]
+    reports: list[tuple[Strain, float]], judged: list[result.CheckResult]
 ) -> Strain | None:
-    """The strain that voids the checks: a severe one, or one that could explain every failure.
+    """The overload that voids the checks: a severe one, or one that could explain every failure.
 
-    Each comes with the length of its run.
+    Each report on the machine comes with the length of its run.
     """
-    if severe := [strain for strain, _ in strains if strain.overloaded]:
-        return min(severe, key=lambda strain: strain.rate_to_try)
+    if severe := [report for report, _ in reports if report.overloaded]:
+        return min(severe, key=lambda report: report.rate_to_try)
     misses = [_seconds_short(check) for check in judged if not check.passed]
-    for strain, length in strains if misses else ():
-        late = strain.late * length
-        if max(misses) <= 2 * late:  # a sender's lateness adds to its receiver's
+    for report, length in reports:
+        late = report.late * length
+        if misses and max(misses) <= 2 * late:  # a sender's lateness adds to its receiver's
             cause = f"an agent lost {format_duration(late)}, which could explain what failed"
-            return dataclasses.replace(strain, causes=(cause,))
+            return dataclasses.replace(report, causes=(cause,))
     return None
 
 
@@ -78,6 +81,7 @@ def _seconds_short(check: result.CheckResult) -> float:
 
 
 def versions() -> dict[str, str]:
+    """Of everything that a result depends on."""
     return {
         "mrclab": version("mrclab"),
         "p4_sources": source_hash(BUILT_IN)[:12],
@@ -87,47 +91,49 @@ def versions() -> dict[str, str]:
     }
 
 
-def _run(recording: Recording, capture: str | None) -> result.RunResult:
-    scenario = recording.scenario
-    faults = [
-        result.FaultResult(
-            outage.kind, str(outage.place), outage.start, outage.end,
-            recording.failover(outage), recording.recovery(outage),
-        )
-        for outage in recording.outages
-    ]  # fmt: skip
+def _run(recording: Recording) -> result.RunResult:
+    scenario, whole = recording.scenario, Scope(recording, job=None, window=None)
     events = [
-        result.EventResult(
-            max(0.0, event.time - recording.origin), event.node, event.kind, event.text
-        )
-        for event in recording.events[:MAX_EVENTS]
+        result.EventResult(max(0.0, each.time - recording.origin), each.node, each.kind, each.text)
+        for each in recording.events[:MAX_EVENTS]
     ]
     return result.RunResult(
         name=scenario.name,
         fabric=plain_fabric(scenario.fabric),
         seconds=recording.end,
-        goodput=goodput(Scope(recording, None, None)),
-        jobs=[
-            _job(recording, each.name) for each in scenario.workloads if each.name in recording.jobs
-        ],
+        goodput=whole.goodput(whole.flows),
+        jobs=[_job(recording, job.name) for job in scenario.jobs if job.name in recording.jobs],
         commands=recording.commands,
-        faults=faults,
+        faults=[_fault(recording, outage) for outage in recording.outages],
         events=events,
-        frames=dataclasses.asdict(recording.balance) if recording.balance else {},
-        machine=dataclasses.asdict(recording.strain) if recording.strain else {},
+        frames=dataclasses.asdict(recording.frames) if recording.frames else {},
+        machine=dataclasses.asdict(recording.machine) if recording.machine else {},
         series=_series(recording),
-        capture=capture,
+        capture=recording.capture,
     )
+
+
+def _fault(recording: Recording, outage: Outage) -> result.FaultResult:
+    place, start, end = str(outage.place), outage.start, outage.end
+    failover, recovery = recording.failover(outage), recording.recovery(outage)
+    return result.FaultResult(outage.kind, place, start, end, failover, recovery)
 
 
 def _job(recording: Recording, name: str) -> result.JobResult:
     status = recording.jobs[name]
-    hosts = sorted({host for flow in status.flows for host in flow})
     return result.JobResult(
-        name, [f"h{host}" for host in hosts], status.delivered, status.verified, status.error,
-        status.retransmits, status.trimmed, status.paths_retired, status.longest_stall,
-        [end for _, end in recording.steps(name)], status.step_times,
-    )  # fmt: skip
+        name=name,
+        hosts=[f"h{host}" for host in sorted({host for flow in status.flows for host in flow})],
+        bytes=status.delivered,
+        verified=status.verified,
+        error=status.error,
+        retransmits=status.retransmits,
+        trimmed=status.trimmed,
+        paths_retired=status.paths_retired,
+        longest_stall=status.longest_stall,
+        step_ends=[end for _, end in recording.steps(name)],
+        step_times=status.step_times,
+    )
 
 
 def _series(recording: Recording) -> result.Series:
@@ -140,6 +146,7 @@ def _series(recording: Recording) -> result.Series:
     def growth(
         totals: Callable[[Sample], Counter[K]], label: Callable[[K], str], wanted: list[str]
     ) -> dict[str, list[int]]:
+        """For each wanted label, how much the totals with that label grew in each step."""
         columns: dict[str, list[int]] = defaultdict(lambda: [0] * len(samples))
         for position, sample in enumerate(samples):
             for key, amount in totals(sample).items():
@@ -153,10 +160,10 @@ def _series(recording: Recording) -> result.Series:
     def rates(columns: dict[str, list[int]]) -> dict[str, list[float]]:
         return {name: [round(8 * size / step) for size in sizes] for name, sizes in columns.items()}
 
-    jobs = [workload.name for workload in scenario.workloads if workload.job]
+    jobs = [job.name for job in scenario.jobs if job.spec]
     planes = [f"plane {plane}" for plane in range(scenario.fabric.planes)]
     by_job = growth(lambda sample: sample.flows, lambda flow: flow[0], jobs)
-    if len(jobs) < len(scenario.workloads):
+    if len(jobs) < len(scenario.jobs):
         by_job |= growth(lambda sample: sample.planes, lambda _: "all traffic", ["all traffic"])
     used = samples[-1].routes - samples[0].routes
     paths = [_path_name(r) for r in sorted(used, key=lambda r: (r.plane, r.spine is None, r.spine))]

@@ -5,6 +5,7 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Sequence
+from statistics import median_high
 from typing import Any
 
 import matplotlib
@@ -20,6 +21,7 @@ from mrclab.topo.drawing import FAULT_COLOUR, PLANE_COLOURS
 
 COLOURS = ("#2563eb", "#d97706", "#0d9488", "#9333ea", "#64748b", "#4d7c0f", "#db2777", "#0891b2")
 _WIDTH = 10.4
+"""In inches, as are the heights."""
 MAX_PATHS = 24
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -35,10 +37,16 @@ _STYLE: dict[Any, Any] = {
     "xtick.color": "#475569",
     "ytick.color": "#475569",
     "legend.frameon": False,
+    "legend.borderaxespad": 0,
+    "legend.handlelength": 1.2,
+    "legend.columnspacing": 1.2,
+    "image.aspect": "auto",
+    "image.interpolation": "none",
 }
 
 Legend = list[tuple[Artist, str]]
 Drawing = Callable[[Axes], Legend]
+"""Draws a chart, and returns its legend."""
 
 
 def svg(draw: Drawing, height: float = 2.5) -> str:
@@ -50,10 +58,7 @@ def svg(draw: Drawing, height: float = 2.5) -> str:
         if legend := draw(axes):
             handles, labels = zip(*legend[:16], strict=True)
             shown = [label if len(label) <= 28 else f"{label[:27]}…" for label in labels]
-            axes.legend(
-                handles, shown, loc="lower left", bbox_to_anchor=(0, 1), ncols=9,
-                borderaxespad=0, handlelength=1.2, columnspacing=1.2,
-            )  # fmt: skip
+            axes.legend(handles, shown, loc="lower left", bbox_to_anchor=(0, 1), ncols=9)
         text = io.StringIO()
         figure.savefig(text, format="svg", metadata={"Date": None})
     drawn = text.getvalue()
@@ -61,10 +66,12 @@ def svg(draw: Drawing, height: float = 2.5) -> str:
 
 
 def colour(position: int) -> str:
+    """Of a chart's first line, its second, and so on."""
     return COLOURS[position % len(COLOURS)]
 
 
 def value_axis(axes: Axes, unit: str) -> None:
+    """Start the y axis at zero, and label it in a check's unit."""
     axes.set_ylim(0, max(axes.get_ylim()[1] * 1.05, 1 if unit in ("count", "rate") else 0))
     axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=unit == "count"))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: format_value(value, unit)))
@@ -96,7 +103,7 @@ def _label(runs: Sequence[RunResult], run: RunResult, name: str) -> str:
     return run.name if len(run.series.goodput) == 1 else f"{run.name}: {name}"
 
 
-def _ink(runs: Sequence[RunResult], run: RunResult, name: str) -> str:
+def _job_colour(runs: Sequence[RunResult], run: RunResult, name: str) -> str:
     """A job has one colour in all charts."""
     lines = [(each.name, job) for each in runs for job in each.series.goodput]
     return colour(lines.index((run.name, name)))
@@ -105,21 +112,23 @@ def _ink(runs: Sequence[RunResult], run: RunResult, name: str) -> str:
 def _smoothed(run: RunResult, values: Sequence[float]) -> list[float]:
     """The mean over the last few samples, or over the last step of a job that sends in bursts."""
     steps = [time for job in run.jobs for time in job.step_times]
-    width = round(len(values) * sorted(steps)[len(steps) // 2] / run.seconds) if steps else 3
+    width = round(len(values) * median_high(steps) / run.seconds) if steps else 3
     width = max(1, min(width, len(values) // 6))
     recent = (values[max(0, end - width) : end] for end in range(1, len(values) + 1))
     return [sum(each) / len(each) for each in recent]
 
 
 def goodput(runs: Sequence[RunResult]) -> str:
+    """A line for each job of each run."""
+
     def draw(axes: Axes) -> Legend:
         legend: Legend = []
         for run in runs:
             for name, values in run.series.goodput.items():
-                times, ink = run.series.time, _ink(runs, run, name)
+                times, color = run.series.time, _job_colour(runs, run, name)
                 if len(runs) == 1:
-                    axes.plot(times, values, color=ink, linewidth=0.7, alpha=0.25)
-                (line,) = axes.plot(times, _smoothed(run, values), color=ink, linewidth=1.8)
+                    axes.plot(times, values, color=color, linewidth=0.7, alpha=0.25)
+                (line,) = axes.plot(times, _smoothed(run, values), color=color, linewidth=1.8)
                 legend.append((line, _label(runs, run, name)))
         value_axis(axes, "rate")
         return legend + _time_axis(axes, runs)
@@ -128,13 +137,15 @@ def goodput(runs: Sequence[RunResult]) -> str:
 
 
 def step_times(runs: Sequence[RunResult]) -> str:
+    """Empty if no job completed a step."""
+
     def draw(axes: Axes) -> Legend:
         legend: Legend = []
         for run in runs:
             for job in run.jobs:
                 if job.step_times:
-                    ink = _ink(runs, run, job.name)
-                    (line,) = axes.plot(job.step_ends, job.step_times, "o-", ms=4, color=ink)
+                    color = _job_colour(runs, run, job.name)
+                    (line,) = axes.plot(job.step_ends, job.step_times, "o-", ms=4, color=color)
                     legend.append((line, _label(runs, run, job.name)))
         value_axis(axes, "time")
         return legend + _time_axis(axes, runs)
@@ -143,6 +154,8 @@ def step_times(runs: Sequence[RunResult]) -> str:
 
 
 def planes(run: RunResult) -> str:
+    """Goodput, stacked by plane."""
+
     def draw(axes: Axes) -> Legend:
         columns = run.series.planes
         layers = [_smoothed(run, values) for values in columns.values()]
@@ -163,16 +176,14 @@ def _shown_paths(run: RunResult) -> list[str]:
 
 
 def paths(run: RunResult) -> str:
+    """A heat map of the data packets on each path. Empty if none was sent."""
     columns = {name: _smoothed(run, run.series.paths[name]) for name in _shown_paths(run)}
 
     def draw(axes: Axes) -> Legend:
         extent = (0, run.seconds, len(columns) - 0.5, -0.5)
         shades = matplotlib.colormaps["Blues"]
         busiest = max(max(values) for values in columns.values())
-        axes.imshow(
-            list(columns.values()), cmap=shades, vmin=0, vmax=busiest, aspect="auto",
-            extent=extent, interpolation="none",
-        )  # fmt: skip
+        axes.imshow(list(columns.values()), cmap=shades, vmin=0, vmax=busiest, extent=extent)
         axes.set_yticks(range(len(columns)), list(columns))
         axes.set_ylim(len(columns) - 0.5, -0.5 - 0.04 * len(columns))
         axes.tick_params(axis="y", length=0)
@@ -186,6 +197,8 @@ def paths(run: RunResult) -> str:
 
 
 def losses(run: RunResult) -> str:
+    """Packets resent and trimmed."""
+
     def draw(axes: Axes) -> Legend:
         edges, packets = [0.0, *run.series.time], run.series.packets
         resends = axes.stairs(packets["resends"], edges, fill=True, color=colour(1), alpha=0.7)

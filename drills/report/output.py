@@ -5,12 +5,11 @@ import io
 import itertools
 import os
 import re
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
 
 from mrclab.common.errors import BadInput, MachineCannot
 from mrclab.common.files import needed_folder, refusal, whole_file
@@ -22,7 +21,8 @@ _OURS = re.compile(
     r"results\.json|report\.html|(series|steps|checks)\.csv|capture(-\d+-.*)?\.pcapng"
 )
 
-Row = Sequence[object]
+Table = Iterator[Sequence[object]]
+"""The rows of a CSV file, the header first."""
 
 
 def slug(name: str) -> str:
@@ -38,6 +38,7 @@ def default_folder(name: str) -> Path:
 
 
 def capture_name(position: int, run: str) -> str:
+    """Of the pcapng of a drill's run."""
     return f"capture-{position + 1}-{slug(run)}.pcapng" if position else "capture.pcapng"
 
 
@@ -47,7 +48,7 @@ def output_folder(folder: Path) -> Iterator[None]:
     with ExitStack() as stack:
         try:
             stack.enter_context(needed_folder(folder))
-            tempfile.TemporaryFile(dir=folder).close()
+            TemporaryFile(dir=folder).close()
         except OSError as error:
             raise refusal(f"cannot write to {folder}", error, "choose another --out") from None
         yield
@@ -58,46 +59,42 @@ def result_folder(folder: Path, force: bool) -> Iterator[Path]:
     """Yields a draft folder, whose files move into `folder` if the block ends well."""
     with output_folder(folder):
         _earlier_files(folder, force)
-        draft = Path(tempfile.mkdtemp(prefix=".mrclab-", dir=folder))
-        try:
-            yield draft
+        with TemporaryDirectory(prefix=".mrclab-", dir=folder, ignore_cleanup_errors=True) as draft:
+            yield Path(draft)
             # results.json goes first and comes last, so that it never stands beside others' files.
             with uninterrupted():
                 for old in sorted(_earlier_files(folder, force), key=lambda p: p.name != RESULTS):
                     old.unlink()
-                for new in sorted(draft.iterdir(), key=lambda path: path.name == RESULTS):
+                for new in sorted(Path(draft).iterdir(), key=lambda path: path.name == RESULTS):
                     new.replace(folder / new.name)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
 
 
 def _earlier_files(folder: Path, force: bool) -> list[Path]:
     found = sorted(path for path in folder.iterdir() if _OURS.fullmatch(path.name))
     if found and not force:
-        raise BadInput(
-            f"{folder} holds an earlier result ({found[-1].name})",
-            "choose another --out, or replace it with --force",
-        )
+        cause = f"{folder} holds an earlier result ({found[-1].name})"
+        raise BadInput(cause, "choose another --out, or replace it with --force")
     return found
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a whole file, or none."""
     try:
         with whole_file(path) as stream:
             stream.write(text.encode(errors="replace"))
     except OSError as error:
-        raise MachineCannot(
-            f"cannot write {path.name}: {error.strerror}", "make room, or choose another --out"
-        ) from None
+        cause = f"cannot write {path.name}: {error.strerror}"
+        raise MachineCannot(cause, "make room, or choose another --out") from None
 
 
-def write_csv(path: Path, header: Row, rows: Iterable[Row]) -> None:
+def write_csv(path: Path, table: Table) -> None:
+    """Like `write_text`."""
     text = io.StringIO()
-    csv.writer(text).writerows(map(_as_cells, itertools.chain([header], rows)))
+    csv.writer(text).writerows(map(_as_cells, table))
     write_text(path, text.getvalue())
 
 
-def _as_cells(row: Row) -> list[object]:
+def _as_cells(row: Sequence[object]) -> list[object]:
     """A spreadsheet would run text that begins like a formula, unless an apostrophe precedes it."""
     return [
         f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]", cell) else cell
@@ -106,27 +103,25 @@ def _as_cells(row: Row) -> list[object]:
 
 
 def write_files(result: Result, folder: Path) -> None:
+    """The tables, the report and `results.json`."""
     from mrclab.drills.report.pages import render_report  # matplotlib takes a second to load
 
-    write_csv(
-        folder / "series.csv", ("drill", "run", "series", "of", "time_s", "value"), _series(result)
-    )
-    write_csv(
-        folder / "steps.csv", ("drill", "run", "job", "step", "end_s", "time_s"), _steps(result)
-    )
-    write_csv(
-        folder / "checks.csv",
-        ("drill", "run", "name", "check", "passed", "value", "unit", "min", "max", "of"),
-        (
-            (result.name, c.run, c.name, c.check, c.passed, c.value, c.unit, c.min, c.max, c.of)
-            for c in result.checks
-        ),
-    )
+    write_csv(folder / "series.csv", _series(result))
+    write_csv(folder / "steps.csv", _steps(result))
+    write_csv(folder / "checks.csv", _checks(result))
     write_text(folder / REPORT, render_report(result))
     write_text(folder / RESULTS, result.as_json() + "\n")
 
 
-def _series(result: Result) -> Iterator[Row]:
+def _checks(result: Result) -> Table:
+    columns = "run", "name", "check", "passed", "value", "unit", "min", "max", "of"
+    yield "drill", *columns
+    for check in result.checks:
+        yield result.name, *(getattr(check, column) for column in columns)
+
+
+def _series(result: Result) -> Table:
+    yield "drill", "run", "series", "of", "time_s", "value"
     for run in result.runs:
         series = run.series
         for kind, columns in (
@@ -140,7 +135,8 @@ def _series(result: Result) -> Iterator[Row]:
                     yield result.name, run.name, kind, name, f"{time:.9g}", value
 
 
-def _steps(result: Result) -> Iterator[Row]:
+def _steps(result: Result) -> Table:
+    yield "drill", "run", "job", "step", "end_s", "time_s"
     for run in result.runs:
         for job in run.jobs:
             for step, (end, time) in enumerate(zip(job.step_ends, job.step_times, strict=True), 1):

@@ -1,4 +1,4 @@
-"""`report.html`: one file that works offline."""
+"""`report.html` and `sweep.html`, each one file that works offline."""
 
 import json
 from pathlib import Path
@@ -16,10 +16,11 @@ from mrclab.topo.drawing import fabric_svg
 from mrclab.topo.fabric import Fabric
 
 MAX_ROWS = 12
-_WHERE = {"sim": "simulated", "bmv2": "live on BMv2", "embedded": "live on the embedded switch"}
+_LIVE_ON = {"bmv2": "live on BMv2", "embedded": "live on the embedded switch"}
 
 
 def render(template: str, **values: Any) -> str:
+    """A page from `templates/`, with every name escaped."""
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
@@ -32,18 +33,20 @@ def render(template: str, **values: Any) -> str:
         rate=units.format_rate,
         size=units.format_size,
         count="{:,}".format,
-        where=_WHERE.__getitem__,
+        where=lambda switch: _LIVE_ON.get(switch, "simulated"),
     )
     return pages.get_template(template).render(charts=charts, **values)
 
 
 def render_report(result: Result) -> str:
+    """The text of `report.html`."""
     return render(
         "report.html",
         result=result,
+        live=result.switch in _LIVE_ON,
         fabric=_fabric(result.runs[0]),
         picture=_picture,
-        most_rows=MAX_ROWS,
+        max_rows=MAX_ROWS,
         settings=json.dumps(result.settings, indent=2, ensure_ascii=False),
     )
 

@@ -6,24 +6,23 @@ from random import Random
 
 from mrclab.common.document import Document
 from mrclab.common.errors import suggest
-from mrclab.drills.spec.format import Traffic
-from mrclab.drills.spec.traffic import plan_traffic
+from mrclab.drills.spec.traffic import AnyTraffic, TrafficItem
 from mrclab.lab import BadInput, Job, Lab
 
 
 def start_traffic(lab: Lab, keys: Mapping[str, object], seed: int = 0) -> Job:
     """`keys` are those of an item of a drill's `traffic`."""
     document = Document.of({k: value for k, value in keys.items() if value is not None}, "traffic")
-    traffic = document.validate(Traffic)
-    if traffic.pattern == "command":
+    item: TrafficItem = document.validate(AnyTraffic)
+    if item.pattern == "command":
         raise BadInput("a command is traffic only in a drill", "use `mrclab exec HOST -- COMMAND`")
     with document.locating():
-        spec = plan_traffic(traffic, lab.fabric, Random(seed)).job
+        spec = item.resolve(lab.fabric, Random(seed)).spec
     assert spec
     taken = {job.name for job in lab.detached_jobs()}
-    numbered = (f"{traffic.pattern}-{number}" for number in itertools.count(2))
-    free = (name for name in itertools.chain([traffic.pattern], numbered) if name not in taken)
-    return lab.start_job(spec, traffic.name.lower() or next(free), detached=True)
+    numbered = (f"{item.pattern}-{number}" for number in itertools.count(2))
+    free = (name for name in itertools.chain([item.pattern], numbered) if name not in taken)
+    return lab.start_job(spec, item.name.lower() or next(free), detached=True)
 
 
 def find_traffic(lab: Lab, name: str | None = None) -> list[Job]:

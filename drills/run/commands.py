@@ -8,29 +8,38 @@ from contextlib import suppress
 from pathlib import Path
 
 from mrclab.drills.result import CommandResult
-from mrclab.drills.spec.traffic import Workload
+from mrclab.drills.spec.traffic import PlannedJob
 from mrclab.lab import Lab
 
 KEPT_OUTPUT = 4096
+"""Bytes, from the end."""
 _GRACE = 2.0
+"""Seconds that a command has to end after each signal."""
 
 
 class RunningCommand:
-    def __init__(self, lab: Lab, workload: Workload, rank: int, folder: Path) -> None:
-        self.workload = workload
-        self._host = lab.host(f"h{workload.hosts[rank]}")
+    """A job's command on one of its hosts, the one at position `rank`."""
+
+    def __init__(self, lab: Lab, job: PlannedJob, rank: int, folder: Path) -> None:
+        self.job = job
+        self._host = lab.host(f"h{job.hosts[rank]}")
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         self._result: CommandResult | None = None
         variables = {
             "MRCLAB_HOST": self._host.name,
-            "MRCLAB_HOSTS": " ".join(f"h{host}" for host in workload.hosts),
+            "MRCLAB_HOSTS": " ".join(f"h{host}" for host in job.hosts),
             "MRCLAB_RANK": str(rank),
-            "MRCLAB_SIZE": str(len(workload.hosts)),
+            "MRCLAB_SIZE": str(len(job.hosts)),
         }
         self._process = self._host.popen(
-            list(workload.command), cwd=folder, env=os.environ | variables, start_new_session=True,
-            stdin=subprocess.DEVNULL, stdout=self._output, stderr=subprocess.STDOUT,
-        )  # fmt: skip
+            list(job.command),
+            cwd=folder,
+            env=os.environ | variables,
+            start_new_session=True,
+            stdin=subprocess.DEVNULL,
+            stdout=self._output,
+            stderr=subprocess.STDOUT,
+        )
 
     @property
     def has_ended(self) -> bool:
@@ -46,7 +55,7 @@ class RunningCommand:
                     self._process.wait(_GRACE)
             with self._output as output:
                 output.seek(max(0, output.seek(0, os.SEEK_END) - KEPT_OUTPUT))
-                text = output.read().decode(errors="replace")
-            name, command = self.workload.name, list(self.workload.command)
+                text = output.read().decode(errors="replace")  # the cut may split a character
+            name, command = self.job.name, list(self.job.command)
             self._result = CommandResult(name, self._host.name, command, status, text)
         return self._result

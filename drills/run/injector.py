@@ -6,25 +6,27 @@ from collections.abc import Iterator
 from mrclab.common.interrupts import uninterrupted
 from mrclab.drills.run.recording import Outage, Recording
 from mrclab.drills.spec import timeline
-from mrclab.drills.spec.timeline import Action
+from mrclab.drills.spec.timeline import Action, Place
 from mrclab.lab import Lab, Link, PathInfo, Switch
-from mrclab.topo import names
 from mrclab.topo.fabric import Route
 
 
 class Injector:
+    """`open` holds the outages that are not repaired yet."""
+
     def __init__(self, lab: Lab, recording: Recording) -> None:
         self._lab = lab
         self._recording = recording
         self._denied: set[str] = set()
         self._already_denied = set(lab.status().denied)
         self._booting: list[Outage] = []
-        self.open: dict[names.Node | names.Link, Outage] = {}
+        self.open: dict[Place, Outage] = {}
 
     def _part(self, name: str) -> Link | Switch:
         return self._lab.link(name) if "-" in name else self._lab.switch(name)
 
     def act(self, action: Action, now: float) -> None:
+        """`now` is in seconds since the traffic started."""
         if action.do == "repair":
             for place in list(self.open):
                 self._repair(place, now)
@@ -40,7 +42,7 @@ class Injector:
         else:
             self._part(action.target).allow()
 
-    def _break(self, action: Action, place: names.Node | names.Link, now: float) -> None:
+    def _break(self, action: Action, place: Place, now: float) -> None:
         asked = self._lab.now
         if action.do == "link-down":
             self._lab.link(action.target).down()
@@ -52,25 +54,28 @@ class Injector:
             self._lab.switch(action.target).stop()
         if place not in self.open:
             sent = {route: path.packets for route, path in self._paths_across(place)}
-            self.open[place] = Outage(place, action.do, now, self._lab.now - asked, sent)
+            took = self._lab.now - asked
+            self.open[place] = Outage(place, action.do, now, injection_time=took, sent_before=sent)
             self._recording.outages.append(self.open[place])
         self.open[place].kind = action.do
 
-    def _repair(self, place: names.Node | names.Link, now: float) -> None:
+    def _repair(self, place: Place, now: float) -> None:
         if outage := self.open.pop(place, None):
             self._note_last_use(outage, now)
             outage.end = now
-            self._booting += [outage] * (outage.kind == "switch-stop")
+            if outage.kind == "switch-stop":
+                self._booting.append(outage)
         part = self._part(str(place))
         if isinstance(part, Link):
             part.up()
         else:
             part.start(wait=False)
 
-    def _paths_across(self, place: names.Node | names.Link) -> Iterator[tuple[Route, PathInfo]]:
+    def _paths_across(self, place: Place) -> Iterator[tuple[Route, PathInfo]]:
         """Of the flows that have sent anything yet."""
         samples, lab = self._recording.samples, self._lab
-        for source, destination in {route[:2] for route in samples[-1].routes} if samples else ():
+        used = samples[-1].routes if samples else ()
+        for source, destination in {(route.source, route.destination) for route in used}:
             routes = lab.fabric.routes(source, destination)
             if crossing := {route for route in routes if lab.fabric.crosses(route, place)}:
                 for path in lab.host(f"h{source}").paths(f"h{destination}"):

@@ -10,21 +10,25 @@ from mrclab.drills.run import tables
 from mrclab.drills.run.commands import RunningCommand
 from mrclab.drills.run.injector import Injector
 from mrclab.drills.run.recording import Diagnosis, Recording, Sample
-from mrclab.drills.spec.plan import Plan, Scenario
+from mrclab.drills.spec.plan import Plan
+from mrclab.drills.spec.scenario import Scenario
 from mrclab.drills.spec.timeline import Action
-from mrclab.drills.spec.traffic import Workload
+from mrclab.drills.spec.traffic import PlannedJob
 from mrclab.lab import Job, Lab, MrclabError
 from mrclab.lab.overload import Strain
 from mrclab.topo.fabric import DEFAULT_BMV2_RATE
 
 SAMPLES = 120
-SHORTEST_LIVE_SAMPLE = 0.05
-MAX_SLIP = 0.25
+MIN_LIVE_INTERVAL = 0.05
+"""Seconds between the samples of a live run."""
+MAX_LAG = 0.25
 """The share of a live run by which its timeline may fall behind."""
 
 
 @dataclasses.dataclass(frozen=True)
-class _Cue:
+class _Task:
+    """Something to do, `at` seconds after the traffic starts."""
+
     at: float
     work: Callable[[], None]
     needed: bool = True
@@ -32,6 +36,8 @@ class _Cue:
 
 
 class Player:
+    """Starts the traffic, takes samples and injects faults, each at its time."""
+
     def __init__(
         self, lab: Lab, plan: Plan, scenario: Scenario, progress: Callable[[float], None]
     ) -> None:
@@ -46,7 +52,7 @@ class Player:
         self._stack = ExitStack()
         self._cursors: dict[str, int] = {}
         self._traffic_ended = False
-        self._slip = 0.0
+        self._lag = 0.0
         self._watched = scenario.hosts if len(scenario.hosts) < lab.fabric.host_count else None
 
     def play(self, repair: bool) -> Recording:
@@ -67,15 +73,14 @@ class Player:
                 if action.at == 0:
                     self._injector.act(action, 0.0)
             stats_before = lab.stats()
-            self._follow_cues()
+            self._follow_schedule()
             stats_after = lab.stats()
             recording.events = lab.events(self._cursors)
             self._injector.finish()
             self._stop_traffic()
-            recording.balance = lab.count_frames() - frames
-            recording.strain = self._with_slip(
-                lab.strain(stats_before, stats_after, recording.balance)
-            )
+            recording.frames = lab.count_frames() - frames
+            machine = lab.strain(stats_before, stats_after, recording.frames)
+            recording.machine = self._with_lag(machine)
             if watch_tables:
                 recording.rewritten = tables.written_since(tables_before, lab, self._scenario)
         recording.notes += [event.text for event in recording.events if event.kind == "crash"]
@@ -85,83 +90,80 @@ class Player:
     def _now(self) -> float:
         return self._lab.now - self._recording.origin
 
-    def _cues(self) -> list[_Cue]:
-        """Of those at one time: traffic starts, the lab is looked at, and then it is changed."""
-        scenario = self._scenario
-        count = min(SAMPLES, scenario.duration / scenario.sizing.frame_time)
-        if self._lab.switch_kind != "sim":
-            count = min(count, scenario.duration / SHORTEST_LIVE_SAMPLE)
+    def _schedule(self) -> list[_Task]:
+        """Of tasks at one time: traffic starts, the lab is looked at, and then it is changed."""
+        scenario, duration = self._scenario, self._scenario.duration
+        count = min(SAMPLES, duration / scenario.sizing.frame_time)
+        if not self._plan.simulated:
+            count = min(count, duration / MIN_LIVE_INTERVAL)
         count = max(1, int(count))
-        moments = set(map(scenario.health_moment, self._plan.checks_on(scenario, "health")))
-        ending = [each for each in scenario.workloads if each.end and each.end < scenario.duration]
-        cues = [
-            *(_Cue(each.start, partial(self._start, each)) for each in scenario.workloads),
-            *(
-                _Cue(scenario.duration * (n / count), self._sample, False)
-                for n in range(1, count + 1)
-            ),
-            *(_Cue(at, partial(self._diagnose, at)) for at in moments),
-            *(_Cue(each.at, partial(self._act, each)) for each in scenario.actions if each.at),
-            *(_Cue(each.end or 0, partial(self._halt, each), False) for each in ending),
+        sample_times = [duration * (n / count) for n in range(1, count + 1)]
+        health_times = {
+            scenario.health_time(c.at) for c in self._plan.checks_on(scenario, "health")
+        }
+        ends = [(job.end, job) for job in scenario.jobs if job.end and job.end < duration]
+        tasks = [
+            *(_Task(job.start, partial(self._start, job)) for job in scenario.jobs),
+            *(_Task(at, self._sample, needed=False) for at in sample_times),
+            *(_Task(at, partial(self._diagnose, at)) for at in health_times),
+            *(_Task(each.at, partial(self._act, each)) for each in scenario.actions if each.at),
+            *(_Task(at, partial(self._halt, job), needed=False) for at, job in ends),
         ]
-        return sorted(cues, key=lambda cue: cue.at)
+        return sorted(tasks, key=lambda task: task.at)
 
-    def _follow_cues(self) -> None:
-        cues = self._cues()
-        last_needed = max(position for position, cue in enumerate(cues) if cue.needed)
+    def _follow_schedule(self) -> None:
+        """To its end, or to the first sample that finds the traffic over and no task needed."""
+        tasks = self._schedule()
+        last_needed = max(position for position, task in enumerate(tasks) if task.needed)
         first = Sample.of(0.0, self._lab.stats(self._watched, with_paths=True), {})
         self._recording.samples.append(first)
         self._recording.origin = self._lab.now
-        for position, cue in enumerate(cues):
-            self._lab.sleep_until(self._recording.origin + cue.at)
-            self._slip = max(self._slip, self._now - cue.at)
-            cue.work()
-            if self._traffic_ended and position > last_needed and cue.work == self._sample:
+        for position, task in enumerate(tasks):
+            self._lab.sleep_until(self._recording.origin + task.at)
+            self._lag = max(self._lag, self._now - task.at)
+            task.work()
+            if self._traffic_ended and position > last_needed and task.work == self._sample:
                 return
 
     def _act(self, action: Action) -> None:
         self._injector.act(action, self._now)
 
-    def _start(self, workload: Workload) -> None:
-        if workload.job:
-            self._jobs[workload.name] = self._stack.enter_context(self._lab.start_job(workload.job))
-        for rank in range(len(workload.hosts)) if workload.command else ():
-            self._commands.append(RunningCommand(self._lab, workload, rank, self._plan.folder))
+    def _start(self, job: PlannedJob) -> None:
+        if job.spec:
+            self._jobs[job.name] = self._stack.enter_context(self._lab.start_job(job.spec))
+            return
+        for rank in range(len(job.hosts)):
+            self._commands.append(RunningCommand(self._lab, job, rank, self._plan.folder))
             self._stack.callback(self._commands[-1].stop)
 
-    def _halt(self, workload: Workload) -> None:
-        if workload.job:
-            self._jobs[workload.name].halt()
+    def _halt(self, job: PlannedJob) -> None:
+        if job.spec:
+            self._jobs[job.name].halt()
         for command in self._commands:
-            if command.workload is workload:
+            if command.job is job:
                 command.stop()
 
     def _sample(self) -> None:
+        samples = self._recording.samples
         names = {job.name: name for name, job in self._jobs.items()}
         asked = self._now
         stats = self._lab.stats(self._watched, with_paths=True)
-        sample, earlier = (
-            Sample.of((asked + self._now) / 2, stats, names),
-            self._recording.samples[-1],
-        )
-        sample.flows |= earlier.flows  # an agent that crashed has forgotten its jobs
-        self._recording.samples.append(sample)
-        reports = [
-            each.jobs[name] for each in stats.values() for name in names if name in each.jobs
-        ]
-        self._traffic_ended = all(report.finished is not None for report in reports) and all(
-            command.has_ended for command in self._commands
-        )
+        sample = Sample.of((asked + self._now) / 2, stats, names)
+        sample.flows |= samples[-1].flows  # an agent that crashed has forgotten its jobs
+        samples.append(sample)
+        parts = [host.jobs[name] for host in stats.values() for name in names if name in host.jobs]
+        jobs_ended = all(part.finished is not None for part in parts)
+        self._traffic_ended = jobs_ended and all(each.has_ended for each in self._commands)
         self._progress(min(1.0, sample.time / self._scenario.duration))
 
-    def _diagnose(self, moment: float) -> None:
+    def _diagnose(self, at: float) -> None:
         faulty = list(map(str, self._injector.open))
-        self._recording.diagnoses[moment] = Diagnosis(self._lab.health(), faulty)
+        self._recording.diagnoses[at] = Diagnosis(self._lab.health(), faulty)
 
     def _stop_traffic(self) -> None:
         recording = self._recording
         recording.commands = [command.stop() for command in self._commands]
-        for finish in Job.halt, Job.stop:
+        for finish in Job.halt, Job.stop:  # all stop sending before any is waited for
             for name, job in self._jobs.items():
                 try:
                     if status := finish(job):
@@ -169,10 +171,10 @@ class Player:
                 except MrclabError as error:
                     recording.job_errors[name] = str(error)
 
-    def _with_slip(self, strain: Strain) -> Strain:
-        """A run can be over before the agents have had time to show that they are late."""
-        if self._slip <= MAX_SLIP * self._scenario.duration:
-            return strain
-        cause = f"the timeline fell {format_duration(self._slip)} behind"
-        rate = min(strain.rate_to_try, DEFAULT_BMV2_RATE)
-        return dataclasses.replace(strain, causes=(*strain.causes, cause), rate_to_try=rate)
+    def _with_lag(self, report: Strain) -> Strain:
+        """A late timeline is overload too: a short run can end before any agent is seen late."""
+        if self._lag <= MAX_LAG * self._scenario.duration:
+            return report
+        cause = f"the timeline fell {format_duration(self._lag)} behind"
+        rate = min(report.rate_to_try, DEFAULT_BMV2_RATE)
+        return dataclasses.replace(report, causes=(*report.causes, cause), rate_to_try=rate)

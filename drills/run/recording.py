@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from mrclab.drills.result import CommandResult
-from mrclab.drills.spec.plan import Scenario, Window
+from mrclab.drills.spec.scenario import Scenario, Window
+from mrclab.drills.spec.timeline import Place
 from mrclab.lab import Event, Finding, HostStats, JobStatus
 from mrclab.lab.ledger import Balance
 from mrclab.lab.overload import Strain
 from mrclab.topo.fabric import Route
-from mrclab.topo.names import Link, Node
 
 FlowKey = tuple[str, int, int]
 """A job's name, a sender and a receiver."""
@@ -39,6 +39,7 @@ class Sample:
     routes: Counter[Route] = field(default_factory=Counter)
     """Data packets sent."""
     counts: Counter[str] = field(default_factory=Counter)
+    """Packets trimmed (`trims`) and resent (`resends`), and paths `retired`."""
 
     @classmethod
     def of(cls, time: float, stats: Mapping[int, HostStats], jobs: Mapping[str, str]) -> "Sample":
@@ -65,10 +66,10 @@ class Sample:
 class Outage:
     """One link or switch, from a fault to its repair."""
 
-    place: Node | Link
+    place: Place
     kind: str
     start: float
-    onset: float
+    injection_time: float
     """How long a live lab took to inject it. Data sent meanwhile may or may not have met it."""
     sent_before: dict[Route, int]
     """Data packets on each route across it, once the fault was certainly in force."""
@@ -80,13 +81,17 @@ class Outage:
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """What `health` found at one time."""
+
     findings: list[Finding]
     faulty: list[str]
-    """What really was."""
+    """The places that really had a fault."""
 
 
 @dataclass
 class Recording:
+    """All that checks and the report know of one run."""
+
     scenario: Scenario
     origin: float = 0.0
     """The lab's clock when the traffic started."""
@@ -100,16 +105,23 @@ class Recording:
     rewritten: list[str] = field(default_factory=list)
     """Switches whose tables were written to outside a boot."""
     events: list[Event] = field(default_factory=list)
-    balance: Balance | None = None
-    strain: Strain | None = None
+    frames: Balance | None = None
+    """What became of the frames that hosts sent."""
+    machine: Strain | None = None
+    """Whether the machine kept up."""
+    capture: str | None = None
+    """The name of its pcapng."""
     notes: list[str] = field(default_factory=list)
+    """They become the result's warnings."""
 
     @property
     def end(self) -> float:
+        """When the last sample was taken."""
         return self.samples[-1].time
 
     @property
     def phases(self) -> dict[str, Window]:
+        """By when the faults and repairs really happened."""
         return self.scenario.phases([(each.start, each.end) for each in self.outages], self.end)
 
     def growth(self, total: Callable[[Sample], float], window: Window) -> float:
@@ -119,13 +131,11 @@ class Recording:
         return last - first
 
     def steps(self, job: str) -> list[Window]:
-        status = self.jobs.get(job)
-        marks = (
-            [time - self.origin for time in (status.started, *status.step_ends)] if status else []
-        )
-        return list(pairwise(marks))
+        """The start and end of each step that a job completed."""
+        status = self.jobs[job]
+        return list(pairwise(time - self.origin for time in (status.started, *status.step_ends)))
 
-    def routes_across(self, place: Node | Link) -> list[Route]:
+    def routes_across(self, place: Place) -> list[Route]:
         """Of the routes that have carried data."""
         fabric = self.scenario.fabric
         return [route for route in self.samples[-1].routes if fabric.crosses(route, place)]
@@ -139,9 +149,9 @@ class Recording:
         """No later than the first data sent into the fault: an idle sender is not slow to leave."""
         before = outage.sent_before.get(route, 0)
         idle = [sample.time for sample in self.samples if sample.routes[route] <= before]
-        if outage.left_at[route] <= outage.start + outage.onset:
+        if outage.left_at[route] <= outage.start + outage.injection_time:
             return outage.start
-        return max(outage.start, max(idle, default=0.0) - outage.onset)
+        return max(outage.start, max(idle, default=0.0) - outage.injection_time)
 
     def recovery(self, outage: Outage) -> float | None:
         """From a repair until each flow that once crossed the place does again, within a sample.
@@ -150,16 +160,19 @@ class Recording:
         """
         if outage.end is None:
             return None
-        again = [
-            o.start for o in self.outages if o.place == outage.place and o.start > outage.start
-        ]
-        later = [s for s in self.samples if outage.end <= s.time <= min(again, default=self.end)]
+        starts = [other.start for other in self.outages if other.place == outage.place]
+        until = min((start for start in starts if start > outage.start), default=self.end)
+        later = [sample for sample in self.samples if outage.end <= sample.time <= until]
         if not later:
             return None
         routes = self.routes_across(outage.place)
-        waiting = {route[:2] for route in routes if later[0].routes[route]}
-        for sample in later[1:] if waiting else ():
-            waiting -= {r[:2] for r in routes if sample.routes[r] > later[0].routes[r]}
+        at_repair = later[0].routes
+        waiting = {(route.source, route.destination) for route in routes if at_repair[route]}
+        if not waiting:
+            return None
+        for sample in later[1:]:
+            used = [route for route in routes if sample.routes[route] > at_repair[route]]
+            waiting -= {(route.source, route.destination) for route in used}
             if not waiting:
                 return sample.time - outage.end
         return None

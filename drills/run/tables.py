@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mrclab.drills.spec.plan import Scenario
+from mrclab.drills.spec.scenario import Scenario
 from mrclab.lab import Lab
 
 MAX_READ = 512
@@ -11,6 +11,8 @@ MAX_READ = 512
 
 @dataclass(frozen=True)
 class Snapshot:
+    """How often a switch has booted and had its tables installed, and what they hold."""
+
     boots: int
     installs: int
     entries: frozenset[str]
@@ -33,6 +35,7 @@ def read(lab: Lab, scenario: Scenario) -> dict[str, Snapshot]:
 
 
 def written_since(earlier: dict[str, Snapshot], lab: Lab, scenario: Scenario) -> list[str]:
+    """The switches that changed since an `earlier` reading, other than by booting."""
     written = []
     for name, new in read(lab, scenario).items():
         old = earlier.get(name, new)

@@ -1,173 +1,152 @@
-"""Turns a file's checks into criteria, refusing those that could not be judged."""
+"""What all items of `checks` have in common. The kinds themselves are in `judge/checks/`."""
 
 import dataclasses
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
-from mrclab.common import units
-from mrclab.common.errors import BadInput, BadValue, suggest
-from mrclab.drills.judge.measures import MEASURES, Measure
-from mrclab.drills.spec import timeline
-from mrclab.drills.spec.format import Check
-from mrclab.drills.spec.plan import Criterion, Scenario
-from mrclab.lab.lab import MAX_PROBING_HOSTS
+from mrclab.common.errors import BadValue, at_key, suggest
+from mrclab.common.fields import Label, Section, Time, one_of, setting
+from mrclab.drills.spec.items import Kinds, Names
+from mrclab.drills.spec.scenario import Scenario
+from mrclab.drills.spec.traffic import PlannedJob
 
 REFERENCES = ("line-rate", "before")
-_FACT_KEYS = {
-    "verified": ("job",),
-    "exit-status": ("job",),
-    "health": ("at", "names"),
-    "static-tables": (),
+"""What `of` can name, besides another run."""
+
+PHASES = {
+    "whole": "",
+    "before": "before the faults",
+    "during": "during the faults",
+    "after": "after the repairs",
 }
-_NO_PHASE = {
-    "before": "no fault comes after the warm-up; add one, or judge another phase",
-    "during": "the timeline has no fault; add one, or judge another phase",
-    "after": "no time is left once the faults are repaired; repair them, or raise `duration`",
-}
+"""With the words that a report has for each."""
+
+C = TypeVar("C", bound="Check")
+Phase = Annotated[str, one_of(*PHASES)]
+Unit = Literal["rate", "time", "count", "share", "problems"]
 
 
-def resolve(checks: Sequence[Check], scenarios: Sequence[Scenario]) -> tuple[Criterion, ...]:
-    """Raises `BadValue` below `checks`."""
-    criteria: list[Criterion] = []
+class _Unset(Section):
+    """What a key is for the checks that do not take it."""
+
+    job: Label | None = None
+    phase: Phase = "whole"
+    since: Time | None = None
+    until: Time | None = None
+    min: Label | None = None
+    max: Label | None = None
+    of: Label | None = None
+    at: Time | None = None
+    names: Names | None = None
+
+
+CHECKS = Kinds("check", ("check", "name", "run", *_Unset.__annotations__), _Unset)
+
+
+def register_check(name: str, title: str, unit: Unit = "problems") -> Callable[[type[C]], type[C]]:
+    """Decorates a kind of check, which files call `name` and reports call `title`.
+
+    The class becomes a dataclass, whose fields are the keys that the check takes.
+    """
+
+    def register(cls: type[C]) -> type[C]:
+        cls.title, cls.unit = title, unit
+        return CHECKS.register(name)(cls)
+
+    return register
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check(_Unset):
+    """Something that must hold for the drill to pass."""
+
+    check: str
+    name: Label = setting("", "What the report calls it. Default: from its keys.")
+    run: Label | None = setting(None, "The run to judge. Default: the first.")
+
+    title: ClassVar[str]
+    unit: ClassVar[Unit]
+    needs_job: ClassVar[bool] = False
+    """Whether it is refused in a drill with no job that it `can_judge`."""
+    judges_every_run: ClassVar[bool] = False
+    """Without `run`, it judges them all instead of the first."""
+    implied: ClassVar[bool] = False
+    """Whether a drill that does not ask for it gets it anyway, if it has a job for it."""
+
+    @property
+    def label(self) -> str:
+        """What the report calls it."""
+        words = [
+            self.title,
+            f"of {self.job}" if self.job else "",
+            PHASES[self.phase],
+            f"from {self.since}" if self.since else "",
+            f"until {self.until}" if self.until else "",
+            f"at {self.at}" if self.at else "",
+        ]
+        return self.name or " ".join(filter(None, words))
+
+    def can_judge(self, job: PlannedJob) -> bool:
+        """By default, every job but a command."""
+        return job.spec is not None
+
+    def resolve(self, scenario: Scenario, other_runs: list[str]) -> "Criterion":
+        """Apply it to one run. Raise `BadValue` with one of its keys if it could not be judged."""
+        jobs = [job.name for job in scenario.jobs if self.can_judge(job)]
+        if not jobs and (self.needs_job or self.job or (self.of or "").lower() == "line-rate"):
+            cause = f"there is no traffic that {self.check} could judge"
+            raise BadValue(("check",), cause, "add some")
+        if self.job is None:
+            return Criterion(self, scenario.name)
+        named: dict[str, Any] = {"job": choose("job", self.job, jobs)}
+        return Criterion(dataclasses.replace(self, **named), scenario.name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OfJob(Check):
+    """A base for checks that can be limited to one job."""
+
+    job: Label | None = setting(None, "The traffic to judge. Default: all of it.")
+
+    needs_job = True
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """A check on one run, with its limits in bits a second, seconds, counts or shares."""
+
+    check: Check
+    run: str
+    reference: str | None = None
+    """line-rate, before, or the name of a run."""
+    least: float | None = None
+    most: float | None = None
+
+
+def plan_checks(checks: Sequence[Check], scenarios: Sequence[Scenario]) -> tuple[Criterion, ...]:
+    """The implied checks, and then the file's own. Raises `BadValue` below `checks`."""
+    asked = {check.check for check in checks}
+    kinds = CHECKS.classes.items()
+    implied = [cls(check=kind) for kind, cls in kinds if cls.implied and kind not in asked]
+    criteria = [
+        Criterion(check, scenario.name)
+        for scenario in scenarios
+        for check in implied
+        if any(map(check.can_judge, scenario.jobs))
+    ]
+    runs = {scenario.name: scenario for scenario in scenarios}
     for position, check in enumerate(checks):
-        try:
-            criteria += [_criterion(check, each, scenarios) for each in _judged(check, scenarios)]
-        except BadValue as error:
-            raise BadValue(("checks", position, *error.key), error.cause, error.remedy) from None
-    return (*_implied(criteria, scenarios), *criteria)
+        with at_key("checks", position):
+            judged = list(runs) if check.judges_every_run else [scenarios[0].name]
+            for run in judged if check.run is None else [choose("run", check.run, list(runs))]:
+                criteria.append(check.resolve(runs[run], [name for name in runs if name != run]))
+    return tuple(criteria)
 
 
-def _implied(criteria: list[Criterion], scenarios: Sequence[Scenario]) -> Iterable[Criterion]:
-    """Wrong data or a failed command fails a drill, unless the file says which to look at."""
-    asked = {criterion.check.check for criterion in criteria}
-    for scenario in scenarios:
-        for kind in "verified", "exit-status":
-            if kind not in asked and _jobs_for(kind, scenario):
-                yield Criterion(Check(kind), scenario.name, None, None, None)
-
-
-def _judged(check: Check, scenarios: Sequence[Scenario]) -> Sequence[Scenario]:
-    if check.run is not None:
-        name = _spelling("run", check.run, [scenario.name for scenario in scenarios])
-        return [scenario for scenario in scenarios if scenario.name == name]
-    holds_for_all = check.check in ("verified", "exit-status", "static-tables")
-    return scenarios if holds_for_all else scenarios[:1]
-
-
-def _spelling(key: str, given: str, choices: list[str]) -> str:
+def choose(key: str, given: str, choices: list[str]) -> str:
+    """The choice that was given, in any letter case. Raises `BadValue` at `key`."""
     for choice in choices:
         if choice.lower() == given.lower():
             return choice
     raise BadValue((key,), f"{given!r} cannot be used here", suggest(given, choices))
-
-
-def _jobs_for(kind: str, scenario: Scenario) -> list[str]:
-    """The traffic that a kind of check can judge."""
-    workloads = scenario.workloads
-    if kind == "exit-status":
-        return [each.name for each in workloads if each.command]
-    if kind in ("step-time", "median-step", "slowest-step", "steps"):
-        return [each.name for each in workloads if each.has_steps]
-    return [each.name for each in workloads if each.job]
-
-
-def _criterion(check: Check, scenario: Scenario, scenarios: Sequence[Scenario]) -> Criterion:
-    measure = MEASURES.get(check.check)
-    _refuse_idle_keys(check, measure)
-    jobs = _jobs_for(check.check, scenario)
-    needs_job = measure.needs_job if measure else "job" in _FACT_KEYS[check.check]
-    if not jobs and (needs_job or check.job or (check.of or "").lower() == "line-rate"):
-        raise BadValue(
-            ("check",), f"there is no traffic that {check.check} could judge", "add some"
-        )
-    if check.job is not None:
-        check = dataclasses.replace(check, job=_spelling("job", check.job, jobs))
-    if check.check == "health":
-        _check_health(check, scenario)
-    if measure is None:
-        return Criterion(check, scenario.name, None, None, None)
-
-    reference = None
-    if check.of is not None:
-        choices = [other.name for other in scenarios if other is not scenario]
-        choices += ["before"] * measure.has_phases + ["line-rate"] * (measure.unit == "rate")
-        if not choices:
-            raise BadValue(
-                ("of",), f"there is no other run to compare {check.check} with", "add one"
-            )
-        reference = _spelling("of", check.of, choices)
-    _check_times(check, measure, reference, scenario)
-    least, most = (_limit(check, key, measure, scenario) for key in ("min", "max"))
-    if least is None and most is None:
-        raise BadValue((), f"{check.check} needs a limit", "add `min` or `max`")
-    if least is not None and most is not None and least > most:
-        raise BadValue(("min",), "is above max", "lower it")
-    return Criterion(check, scenario.name, reference, least, most)
-
-
-def _refuse_idle_keys(check: Check, measure: Measure | None) -> None:
-    used = ["check", "name", "run", *_FACT_KEYS.get(check.check, ("min", "max", "of"))]
-    if measure:
-        used += ["job"] * measure.by_job + ["phase", "since", "until"] * measure.has_phases
-    for field in dataclasses.fields(check):
-        if field.name not in used and getattr(check, field.name) != field.default:
-            raise BadValue((field.name,), f"means nothing for {check.check}", "remove it")
-
-
-def _check_times(check: Check, measure: Measure, reference: str | None, scenario: Scenario) -> None:
-    faults = timeline.faulty_spans(scenario.actions, scenario.fabric)
-    phases = scenario.phases(faults, scenario.duration)
-    if measure.needs_fault and not faults:
-        raise BadValue(("check",), f"{check.check} needs a fault in the timeline", "add one")
-    if check.phase not in phases:
-        raise BadValue(("phase",), _NO_PHASE[check.phase])
-    if reference == "before" and "before" not in phases:
-        raise BadValue(("of",), _NO_PHASE["before"])
-    start, end = phases[check.phase]
-    start = scenario.sizing.seconds(check.since) if check.since else start
-    end = scenario.sizing.seconds(check.until) if check.until else end
-    if not start < end <= scenario.duration:
-        key = "until" if check.until else "since"
-        raise BadValue((key,), "leaves no time to judge, or lies past the drill's end", "move it")
-
-
-def _check_health(check: Check, scenario: Scenario) -> None:
-    fabric = scenario.fabric
-    if not fabric.probing.enabled or fabric.host_count > MAX_PROBING_HOSTS:
-        raise BadValue(
-            ("check",),
-            f"health needs probing.enabled and at most {MAX_PROBING_HOSTS} hosts",
-            "change the fabric, or remove the check",
-        )
-    if scenario.health_moment(check) > scenario.duration:
-        raise BadValue(("at",), "is after the drill's end", "raise `duration`")
-    try:
-        for name in check.names or ():
-            timeline.place(fabric, name)
-    except BadInput as error:
-        raise BadValue(("names",), str(error)) from None
-
-
-def _limit(check: Check, key: str, measure: Measure, scenario: Scenario) -> float | None:
-    text: str | None = getattr(check, key)
-    if text is None:
-        return None
-    percentage = re.fullmatch(r"(\d{1,9}(\.\d{1,9})?) ?%", text, re.ASCII)
-    try:
-        if check.of is not None:
-            if not percentage:
-                raise BadInput(f"with `of`, {text!r} must be a percentage", "write it like 90%")
-            return float(percentage[1]) / 100
-        if measure.unit == "share":
-            return units.parse_share(text)
-        if percentage:
-            raise BadInput(f"{text} of what? Add a key like `of: before`")
-        if measure.unit == "rate":
-            return units.parse_rate(text)
-        if measure.unit == "time":
-            return scenario.sizing.seconds(units.parse_span(text))
-        if not re.fullmatch(r"\d{1,15}", text, re.ASCII):
-            raise BadInput(f"{text!r} is not a count", "write a whole number")
-        return float(text)
-    except BadInput as error:
-        raise BadValue((key,), str(error)) from None

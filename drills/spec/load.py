@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from mrclab.common.document import Document, as_plain
-from mrclab.common.errors import BadInput, BadValue, suggest
-from mrclab.drills.spec import checks as criteria
+from mrclab.common.errors import BadInput, BadValue, at_key, suggest
+from mrclab.drills.spec.checks import REFERENCES, plan_checks
 from mrclab.drills.spec.format import Drill
-from mrclab.drills.spec.plan import Plan, Scenario
+from mrclab.drills.spec.plan import Plan, plan_run
+from mrclab.drills.spec.scenario import Scenario
 from mrclab.host_agent.context import algorithms
 from mrclab.lab import Lab, programs
 from mrclab.lab.live import machine
-from mrclab.lab.sim.network import MAX_HOSTS_IN_USE
 from mrclab.topo.fabric import DEFAULT_BMV2_RATE, DEFAULT_RATE, Fabric
 from mrclab.topo.load import PRESETS, fabric_document, read_fabric
 
@@ -32,8 +32,12 @@ _FILE_KEYS = ("program", "hook", "transport.path_policy", "transport.congestion_
 
 
 def built_in_drills() -> dict[str, Drill]:
-    files = sorted(BUILT_IN.glob("*.yaml"))
-    return {file.stem: Document.read(file).validate(Drill) for file in files}
+    """The drills that come with mrclab, by name. Each has a `summary` and a `claim`."""
+    return {name: Document.read(file).validate(Drill) for name, file in _built_in_files().items()}
+
+
+def _built_in_files() -> dict[str, Path]:
+    return {file.stem: file for file in sorted(BUILT_IN.glob("*.yaml"))}
 
 
 def load_drill(
@@ -50,7 +54,7 @@ def load_drill(
     `overrides` works as `--set` does. With `lab`, that lab's fabric replaces the drill's.
     """
     document = _document(source)
-    of_drill, of_fabric = _sort_overrides(overrides or {})
+    of_drill, of_fabric = _split_overrides(overrides or {}, origin="--set ")
     for key, value in of_drill.items():
         document.set(key, value)
     drill = document.validate(Drill)
@@ -58,32 +62,40 @@ def load_drill(
         _refuse_changing_the_lab(drill, bool(of_fabric) or "fabric" in of_drill, lab)
     elif drill.simulated_only and not sim and switch != "auto":
         raise BadInput(f"{drill.name} can only be simulated", "use --sim instead of --switch")
-    sim = sim or drill.simulated_only
-    kind = lab.switch_kind if lab else "sim" if sim else machine.choose_switch(switch)
+    simulated = lab.switch_kind == "sim" if lab else sim or drill.simulated_only
+    switch = lab.switch_kind if lab else "sim" if simulated else machine.choose_switch(switch)
 
     def scenario(name: str, changes: Overrides) -> Scenario:
+        """With a run's own `changes`, whose errors the caller places in the file."""
         own = copy.deepcopy(document)
-        drill_changes, fabric_changes = _sort_overrides(changes)
+        drill_changes, fabric_changes = _split_overrides(changes, origin="")
         for key, value in drill_changes.items():
-            own.set(key, value)
-        fabric = lab.fabric if lab else _fabric(own, [of_fabric, fabric_changes], kind)
+            own.set(key, value, origin="")
+        fabric = lab.fabric if lab else _fabric(own, of_fabric, fabric_changes, switch)
+        if not (lab or simulated):  # a live link has no delay but the machine's
+            fabric = dataclasses.replace(fabric, link_delay=0.0)
+        name = name or fabric.transport.kind
         with own.locating():
-            return _scenario(name or fabric.transport.kind, own.validate(Drill), fabric, seed, kind)
+            return plan_run(name, own.validate(Drill), fabric, seed, simulated)
 
     base = scenario("", {})
-    scenarios = []
+    scenarios = [] if drill.runs else [base]
     with document.locating():
         _check_runs(drill)
         for position, run in enumerate(drill.runs):
             at = ("runs", position, "set")
-            try:
+            with at_key(*at):
                 scenarios.append(scenario(run.name, _beside(document.folder_of(at), run.set)))
-            except BadInput as error:
-                raise BadValue(at, str(error).removeprefix("--set ")) from None
-        scenarios = scenarios or [base]
-        judged = criteria.resolve(drill.checks, scenarios)
-    settings = as_plain(drill) | {"fabric": plain_fabric(base.fabric)}
-    return Plan(drill, seed, kind, tuple(scenarios), judged, document.folder, settings)
+        return Plan(
+            drill=drill,
+            seed=seed,
+            switch=switch,
+            simulated=simulated,
+            scenarios=tuple(scenarios),
+            criteria=plan_checks(drill.checks, scenarios),
+            folder=document.folder,
+            settings=as_plain(drill) | {"fabric": plain_fabric(base.fabric)},
+        )
 
 
 def plain_fabric(fabric: Fabric) -> dict[str, Any]:
@@ -108,7 +120,7 @@ def _document(source: DrillSource) -> Document:
     if isinstance(source, Mapping):
         document, name = Document.of(source, "the drill"), "drill"
     else:
-        known = {file.stem: file for file in sorted(BUILT_IN.glob("*.yaml"))}
+        known = _built_in_files()
         is_word = isinstance(source, str) and not {".", os.sep} & set(source)
         path = known.get(str(source).lower(), Path(source)) if is_word else Path(source)
         if is_word and not os.path.isfile(path):
@@ -120,7 +132,7 @@ def _document(source: DrillSource) -> Document:
     return document
 
 
-def _sort_overrides(overrides: Overrides) -> tuple[dict[str, object], dict[str, object]]:
+def _split_overrides(overrides: Overrides, origin: str) -> tuple[Overrides, Overrides]:
     """The keys of the drill, and those of its fabric, which may leave out `fabric.`."""
     of_drill, of_fabric = {}, {}
     for given, value in overrides.items():
@@ -133,9 +145,8 @@ def _sort_overrides(overrides: Overrides) -> tuple[dict[str, object], dict[str, 
         elif first in _DRILL_KEYS:
             of_drill[key] = value
         else:
-            raise BadInput(
-                f"--set {given}: unknown key", suggest(first, _DRILL_KEYS + _FABRIC_KEYS)
-            )
+            remedy = suggest(first, _DRILL_KEYS + _FABRIC_KEYS)
+            raise BadInput(f"{origin}{given}: unknown key", remedy)
     return of_drill, of_fabric
 
 
@@ -157,46 +168,33 @@ def _beside(folder: Path, changes: Overrides) -> dict[str, object]:
     return flat
 
 
-def _fabric(document: Document, layers: list[dict[str, object]], kind: str) -> Fabric:
+def _fabric(document: Document, of_all_runs: Overrides, of_run: Overrides, switch: str) -> Fabric:
+    """The drill's fabric with both sets of changes, and with the user's own code checked."""
     given = document.data.get("fabric") or "small"
     if isinstance(given, dict):
         own, at = document, ["fabric"]
     elif isinstance(given, str):
         beside = document.folder_of(("fabric",)) / given
         is_file = given.lower() not in PRESETS and os.path.exists(beside)
-        try:
+        with document.locating(), at_key("fabric"):
             own, at = fabric_document(Path(os.path.relpath(beside)) if is_file else given), []
-        except BadInput as error:
-            raise document.error(("fabric",), str(error)) from None
     else:
         raise document.error(("fabric",), "needs a preset, a file's name, or keys and values")
-    for layer in layers:
-        for key, value in layer.items():
-            own.set(".".join([*at, key]), value)
+    for origin, changes in ("--set ", of_all_runs), ("", of_run):
+        for key, value in changes.items():
+            own.set(".".join([*at, key]), value, origin)
     fabric = read_fabric(own, tuple(at))
-    usual_rate = DEFAULT_BMV2_RATE if kind == "bmv2" else DEFAULT_RATE
-    fabric = dataclasses.replace(fabric, link_rate=fabric.link_rate or usual_rate)
+    default_rate = DEFAULT_BMV2_RATE if switch == "bmv2" else DEFAULT_RATE
+    fabric = dataclasses.replace(fabric, link_rate=fabric.link_rate or default_rate)
     algorithms(fabric)
     programs.check(fabric)
-    return fabric if kind == "sim" else dataclasses.replace(fabric, link_delay=0.0)
-
-
-def _scenario(name: str, drill: Drill, fabric: Fabric, seed: int, kind: str) -> Scenario:
-    scenario = Scenario.of(name, drill, fabric, seed)
-    for position, workload in enumerate(scenario.workloads):
-        if workload.command and kind == "sim":
-            key = ("traffic", position, "command")
-            raise BadValue(key, "a simulated host cannot run programs", "run the drill live")
-    if kind == "sim" and len(scenario.hosts) > MAX_HOSTS_IN_USE:
-        limit = f"the limit of {MAX_HOSTS_IN_USE:,} simulated hosts"
-        raise BadValue(("traffic",), f"goes over {limit}", "name fewer")
-    return scenario
+    return fabric
 
 
 def _check_runs(drill: Drill) -> None:
     if len(drill.runs) > MAX_RUNS:
         raise BadValue(("runs",), f"is over the limit of {MAX_RUNS}", "use `mrclab sweep` for more")
-    taken = {"", *criteria.REFERENCES}
+    taken = {"", *REFERENCES}
     for position, run in enumerate(drill.runs):
         if run.name.lower() in taken:
             raise BadValue(("runs", position, "name"), f"{run.name!r} is taken", "choose another")

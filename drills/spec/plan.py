@@ -1,133 +1,96 @@
-"""A drill that is ready to run: every name resolved, every time in seconds, every draw made."""
+"""A drill that is ready to run."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 from typing import Any
 
-from mrclab.common.errors import BadValue
+from mrclab.common.errors import BadInput, BadValue, at_key
 from mrclab.drills.spec import timeline
-from mrclab.drills.spec.format import Check, Drill
-from mrclab.drills.spec.timeline import Action
-from mrclab.drills.spec.traffic import Workload, plan_traffic
-from mrclab.topo.fabric import Fabric
+from mrclab.drills.spec.checks import Check, Criterion
+from mrclab.drills.spec.format import Drill
+from mrclab.drills.spec.scenario import Scenario
+from mrclab.drills.spec.traffic import PlannedJob
+from mrclab.lab import Fabric
+from mrclab.lab.sim.network import MAX_HOSTS_IN_USE
 from mrclab.topo.sizing import Sizing
 
 MAX_FRAME_TIMES = 10_000_000
 MAX_FLOWS_IN_A_RUN = 65_536
 
-Window = tuple[float, float]
-
-
-@dataclass(frozen=True)
-class Scenario:
-    """One run of a drill."""
-
-    name: str
-    drill: Drill
-    fabric: Fabric
-    duration: float
-    workloads: tuple[Workload, ...]
-    actions: tuple[Action, ...]
-
-    @classmethod
-    def of(cls, name: str, drill: Drill, fabric: Fabric, seed: int) -> "Scenario":
-        """Raises `BadValue` with a key of the drill."""
-        sizing = Sizing.of(fabric)
-        duration = sizing.seconds(drill.duration)
-        if not sizing.frame_time <= duration <= MAX_FRAME_TIMES * sizing.frame_time:
-            raise BadValue(
-                ("duration",),
-                f"is {duration / sizing.frame_time:,.0f} frames on this fabric",
-                f"choose from 1 to {MAX_FRAME_TIMES:,} frames",
-            )
-        actions = timeline.expand(drill.timeline, fabric, duration, seed)
-        workloads = _workloads(drill, fabric, duration, seed)
-        return cls(name, drill, fabric, duration, workloads, tuple(actions))
-
-    @property
-    def sizing(self) -> Sizing:
-        return Sizing.of(self.fabric)
-
-    @property
-    def hosts(self) -> list[int]:
-        """Those that may carry its traffic. A command may talk to any."""
-        if any(workload.command for workload in self.workloads):
-            return list(range(self.fabric.host_count))
-        return sorted({host for workload in self.workloads for host in workload.hosts})
-
-    @property
-    def leaves(self) -> list[str]:
-        """Of those hosts. Their links carry all of the traffic."""
-        planes = range(self.fabric.planes)
-        leaves = {self.fabric.leaf_of(host, plane) for host in self.hosts for plane in planes}
-        return list(map(str, sorted(leaves)))
-
-    def phases(self, faults: list[tuple[float, float | None]], end: float) -> dict[str, Window]:
-        """The phases that exist, given when each fault began and was repaired."""
-        warm = self.sizing.seconds(self.drill.warm_up)
-        windows = {"whole": (warm if warm < end else 0.0, end)}
-        if faults:
-            first = min(start for start, _ in faults)
-            last = max(end if repaired is None else repaired for _, repaired in faults)
-            windows["before"] = warm, first
-            windows["during"] = first, last
-            windows["after"] = last + self.sizing.seconds(self.drill.settle), end
-        return {phase: window for phase, window in windows.items() if window[0] < window[1]}
-
-    def health_moment(self, check: Check) -> float:
-        if check.at is not None:
-            return self.sizing.seconds(check.at)
-        return next((a.at for a in self.actions if a.do in timeline.REPAIRS), self.duration)
-
-
-@dataclass(frozen=True)
-class Criterion:
-    """A check on one run, with its limits in bits a second, seconds, counts or shares."""
-
-    check: Check
-    run: str
-    reference: str | None
-    """line-rate, before, or the name of a run."""
-    least: float | None
-    most: float | None
-
 
 @dataclass(frozen=True)
 class Plan:
+    """A drill that has been checked and is ready for `run_drill`. `load_drill` makes one.
+
+    >>> plan = load_drill("link-flap", {"planes": 2}, sim=True, seed=3)
+    >>> plan.switch, plan.seed, plan.settings["fabric"]["planes"]
+    ('sim', 3, 2)
+    """
+
     drill: Drill
+    """The keys of its file, with any overrides."""
     seed: int
+    """For every random choice."""
     switch: str
     """bmv2, embedded or sim."""
+    simulated: bool
+    """Whether it runs in virtual time."""
     scenarios: tuple[Scenario, ...]
+    """One for each of its runs, with the fabric, the jobs and the timeline written out."""
     criteria: tuple[Criterion, ...]
+    """Each check on each run that it judges, those that need not be asked for included."""
     folder: Path
     """Where its commands run."""
     settings: dict[str, Any]
     """Every key, as a drill file that would run it again."""
 
     def checks_on(self, scenario: Scenario, kind: str) -> list[Check]:
+        """The checks of one kind, such as `health`, that judge this run."""
         return [c.check for c in self.criteria if (c.run, c.check.check) == (scenario.name, kind)]
 
 
-def _workloads(drill: Drill, fabric: Fabric, duration: float, seed: int) -> tuple[Workload, ...]:
+def plan_run(name: str, drill: Drill, fabric: Fabric, seed: int, simulated: bool) -> Scenario:
+    """Raises `BadValue` with a key of the drill."""
+    sizing = Sizing.of(fabric)
+    duration = sizing.seconds(drill.duration)
+    if not sizing.frame_time <= duration <= MAX_FRAME_TIMES * sizing.frame_time:
+        cause = f"is {duration / sizing.frame_time:,.0f} frames on this fabric"
+        raise BadValue(("duration",), cause, f"choose from 1 to {MAX_FRAME_TIMES:,} frames")
+    with at_key("timeline"):
+        actions = tuple(timeline.expand(drill.timeline, fabric, duration, seed))
+    with at_key("traffic"):
+        jobs = _jobs(drill, fabric, duration, seed)
+        warm_up, settle = sizing.seconds(drill.warm_up), sizing.seconds(drill.settle)
+        scenario = Scenario(name, fabric, duration, warm_up, settle, jobs, actions)
+        if simulated:
+            _refuse_what_cannot_be_simulated(scenario)
+    return scenario
+
+
+def _jobs(drill: Drill, fabric: Fabric, duration: float, seed: int) -> tuple[PlannedJob, ...]:
     if not drill.traffic:
-        raise BadValue(("traffic",), "needs at least one item, like `- pattern: ring`")
-    workloads: dict[str, Workload] = {}
+        raise BadInput("needs at least one item, like `- pattern: ring`")
+    jobs: dict[str, PlannedJob] = {}
     flows = 0
-    for position, traffic in enumerate(drill.traffic):
-        try:
-            workload = plan_traffic(traffic, fabric, Random(f"{seed}/traffic/{position}"))
-            flows += len(workload.job.flows) if workload.job else 0
+    for position, item in enumerate(drill.traffic):
+        with at_key(position):
+            job = item.resolve(fabric, Random(f"{seed}/traffic/{position}"))
+            flows += len(job.spec.flows) if job.spec else 0
             if flows > MAX_FLOWS_IN_A_RUN:
                 limit = f"the limit of {MAX_FLOWS_IN_A_RUN:,} flows in a run"
-                raise BadValue((), f"goes over {limit}", "use fewer jobs or hosts")
-            if workload.start >= duration:
+                raise BadInput(f"goes over {limit}", "use fewer jobs or hosts")
+            if job.start >= duration:
                 raise BadValue(("start",), "is after the drill's end", "raise `duration`")
-            if workloads.setdefault(workload.name.lower(), workload) is not workload:
-                raise BadValue(
-                    ("name",), f"{workload.name!r} is taken", "give this a name of its own"
-                )
-        except BadValue as error:
-            raise BadValue(("traffic", position, *error.key), error.cause, error.remedy) from None
-    return tuple(workloads.values())
+            if jobs.setdefault(job.name.lower(), job) is not job:
+                raise BadValue(("name",), f"{job.name!r} is taken", "give this a name of its own")
+    return tuple(jobs.values())
+
+
+def _refuse_what_cannot_be_simulated(scenario: Scenario) -> None:
+    for position, job in enumerate(scenario.jobs):
+        if job.command:
+            cause = "a simulated host cannot run programs"
+            raise BadValue((position, "command"), cause, "run the drill live")
+    if len(scenario.hosts) > MAX_HOSTS_IN_USE:
+        raise BadInput(f"goes over the limit of {MAX_HOSTS_IN_USE:,} simulated hosts", "name fewer")

@@ -1,36 +1,98 @@
-"""Writes a timeline out: each repeat, target and repair as one action at one time."""
+"""The items of `timeline`, written out: each repeat, target and repair as one `Action`."""
 
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from random import Random
 
-from mrclab.common.errors import BadInput, BadValue
-from mrclab.common.units import format_duration
-from mrclab.drills.spec.format import MAX_ACTIONS, Entry
+from mrclab.common.errors import BadInput, BadValue, at_key
+from mrclab.common.fields import Section, Share, Time, required, setting
+from mrclab.common.units import Span, format_duration
+from mrclab.drills.spec.items import Kinds, Names
+from mrclab.lab import Fabric
 from mrclab.topo import names
-from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Link, Node
 from mrclab.topo.sizing import Sizing
 
+MAX_ACTIONS = 10_000
+"""In a timeline, once its repeats, targets and repairs are written out."""
 FAULTS = ("link-down", "link-loss", "switch-stop", "switch-hang")
 REPAIRS = ("link-up", "switch-start", "repair")
-_UNDOING = {
+_UNDONE_BY = {
     "link-down": "link-up",
     "link-loss": "link-up",
-    "switch-reboot": "switch-start",
     "switch-stop": "switch-start",
     "switch-hang": "switch-start",
     "deny": "allow",
 }
-_TOO_LONG = f"is over the limit of {MAX_ACTIONS:,} actions; use fewer repeats or targets"
+_TOO_LONG = f"is over the limit of {MAX_ACTIONS:,} actions", "use fewer repeats or targets"
 _NODE_PATTERN = re.compile(r"h(\d+|\*)|p(\d+|\*)[ls](\d+|\*)", re.ASCII)
+
+Place = Node | Link
+"""Where a fault can be: a switch or a link."""
+
+
+class _Unset(Section):
+    """What a key is for the actions that do not take it."""
+
+    target: Names = ()
+    lasts: Time | None = None
+    loss: Share | None = None
+    one_way: bool = False
+
+
+_STORED_KEYS = "do at target lasts loss one_way pick repeat every jitter"
+ACTIONS = Kinds("do", _STORED_KEYS.split(), _Unset)
+
+
+@ACTIONS.register("repair")
+class TimelineItem(_Unset):
+    """Repairs every fault. All other actions take these keys too."""
+
+    do: str
+    at: Time = setting(Span(0), "When. What happens at 0 is done before the traffic starts.")
+    pick: int | None = setting(
+        None, "Each time, take only so many of the targets, drawn from the seed.", ge=1
+    )
+    repeat: int = setting(1, "How many times.", ge=1, le=MAX_ACTIONS)
+    every: Time | None = setting(None, "From one time to the next. Default: twice `lasts`.")
+    jitter: Time = setting(Span(0), "Delay each time by up to this, drawn from the seed.")
+
+
+@ACTIONS.register("link-up", "switch-start", "allow")
+class Targeted(TimelineItem):
+    """Acts on links or switches. Without further keys, it puts them back into use."""
+
+    target: Names = required("Links like p0l0-p0s1, or switches. A * stands for any number.")
+
+
+@ACTIONS.register("link-down", "switch-stop", "switch-hang", "deny")
+class TakeOut(Targeted):
+    """Takes links or switches out of use."""
+
+    lasts: Time | None = setting(None, "Undo it after this long. Default: leave it.")
+
+
+@ACTIONS.register("switch-reboot")
+class Reboot(Targeted):
+    """Stops switches, and starts them again."""
+
+    lasts: Time = required("How long they are off.")
+
+
+@ACTIONS.register("link-loss")
+class LinkLoss(TakeOut):
+    """Makes links lose frames at random."""
+
+    loss: Share = required("The share of frames lost.")
+    one_way: bool = setting(False, "Lose only what the end named first sends.")
 
 
 @dataclass(frozen=True)
 class Action:
+    """One thing done to one link or switch, `at` seconds after the traffic starts."""
+
     at: float
     do: str
     target: str = ""
@@ -39,51 +101,48 @@ class Action:
     one_way: bool = False
 
 
-def place(fabric: Fabric, name: str) -> Node | Link:
+def place(fabric: Fabric, name: str) -> Place:
+    """The link or the switch of this name."""
     return fabric.link(name) if "-" in name else fabric.switch(name)
 
 
-def expand(entries: Sequence[Entry], fabric: Fabric, duration: float, seed: int) -> list[Action]:
-    """The actions that fall within the drill, in order. Raises `BadValue` below `timeline`."""
+def expand(
+    items: Sequence[TimelineItem], fabric: Fabric, duration: float, seed: int
+) -> list[Action]:
+    """The actions that fall within the drill, in order. A `BadValue` names an item's position."""
     actions: list[Action] = []
-    for position, (entry, targets) in enumerate(_with_targets(entries, fabric)):
-        with _below(position):
+    for position, targets in enumerate(_targets_of_each(items, fabric)):
+        with at_key(position):
             rng = Random(f"{seed}/timeline/{position}")
-            actions += _actions(entry, targets, fabric, duration, rng)
+            actions += _actions(items[position], targets, fabric, duration, rng)
     actions = sorted((a for a in actions if a.at <= duration), key=lambda action: action.at)
     _refuse_hanging_what_is_off(actions)
     return actions
 
 
-@contextmanager
-def _below(position: int) -> Iterator[None]:
-    try:
-        yield
-    except BadValue as error:
-        raise BadValue(("timeline", position, *error.key), error.cause, error.remedy) from None
-
-
-def _with_targets(entries: Sequence[Entry], fabric: Fabric) -> list[tuple[Entry, list[str]]]:
+def _targets_of_each(items: Sequence[TimelineItem], fabric: Fabric) -> list[list[str]]:
     """Counts the actions before any is drawn, so that too many are refused at once."""
-    known: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    cache: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     found, count = [], 0
-    for position, entry in enumerate(entries):
-        with _below(position):
-            _refuse_idle_keys(entry)
-            key = entry.do, entry.target
-            targets = known[key] = known.get(key) or _targets(entry, fabric)
-            if (entry.pick or 0) > len(targets):
+    for position, item in enumerate(items):
+        with at_key(position):
+            if item.repeat > 1 and item.every is None and item.lasts is None:
+                raise BadValue(("every",), f"is needed for this {item.do}", "add it")
+            key = item.do, item.target
+            with at_key("target"):
+                targets = cache[key] = cache.get(key) or _targets(item, fabric)
+            if (item.pick or 0) > len(targets):
                 raise BadValue(("pick",), f"there are only {len(targets)} targets", "lower it")
-            count += entry.repeat * (entry.pick or len(targets)) * (1 if entry.lasts is None else 2)
+            count += item.repeat * (item.pick or len(targets)) * (1 if item.lasts is None else 2)
             if count > MAX_ACTIONS:
-                raise BadValue((), _TOO_LONG)
-        found.append((entry, targets))
+                raise BadInput(*_TOO_LONG)
+        found.append(targets)
     return found
 
 
 def faulty_spans(actions: Sequence[Action], fabric: Fabric) -> list[tuple[float, float | None]]:
     """When each fault is to begin and to be repaired."""
-    began: dict[Node | Link, float] = {}
+    began: dict[Place, float] = {}
     spans: list[tuple[float, float | None]] = []
     for action in actions:
         if action.do in FAULTS:
@@ -94,66 +153,47 @@ def faulty_spans(actions: Sequence[Action], fabric: Fabric) -> list[tuple[float,
     return [*spans, *((start, None) for start in began.values())]
 
 
-def _refuse_idle_keys(entry: Entry) -> None:
-    for key, given, applies, needed in (
-        ("target", bool(entry.target), entry.do != "repair", entry.do != "repair"),
-        ("loss", entry.loss is not None, entry.do == "link-loss", entry.do == "link-loss"),
-        ("one_way", entry.one_way, entry.do == "link-loss", False),
-        ("lasts", entry.lasts is not None, entry.do in _UNDOING, entry.do == "switch-reboot"),
-        ("every", entry.every is not None, True, entry.repeat > 1 and entry.lasts is None),
-    ):
-        if given and not applies:
-            raise BadValue((key,), f"means nothing for {entry.do}", "remove it")
-        if needed and not given:
-            raise BadValue((key,), f"is needed for this {entry.do}", "add it")
-
-
 def _actions(
-    entry: Entry, targets: list[str], fabric: Fabric, duration: float, rng: Random
+    item: TimelineItem, targets: list[str], fabric: Fabric, duration: float, rng: Random
 ) -> Iterator[Action]:
     seconds = Sizing.of(fabric).seconds
-    lasts = None if entry.lasts is None else seconds(entry.lasts)
-    every = 2 * (lasts or 0) if entry.every is None else seconds(entry.every)
-    last = seconds(entry.at) + (entry.repeat - 1) * every + seconds(entry.jitter)
+    lasts = None if item.lasts is None else seconds(item.lasts)
+    every = 2 * (lasts or 0) if item.every is None else seconds(item.every)
+    last = seconds(item.at) + (item.repeat - 1) * every + seconds(item.jitter)
     if last >= duration:
-        raise BadValue(
-            ("at",),
-            f"it acts as late as {format_duration(last)}, but the drill ends at "
-            f"{format_duration(duration)}",
-            "raise `duration`",
-        )
-    do = "switch-stop" if entry.do == "switch-reboot" else entry.do
-    loss = 1.0 if entry.loss is None else entry.loss
-    for turn, chosen in zip(range(entry.repeat), _draws(targets, entry.pick, rng), strict=False):
-        at = seconds(entry.at) + turn * every + rng.uniform(0, seconds(entry.jitter))
-        yield from (Action(at, do, target, loss, entry.one_way) for target in chosen)
+        late, end = format_duration(last), format_duration(duration)
+        cause = f"it acts as late as {late}, but the drill ends at {end}"
+        raise BadValue(("at",), cause, "raise `duration`")
+    do = "switch-stop" if item.do == "switch-reboot" else item.do
+    loss = 1.0 if item.loss is None else item.loss
+    for turn, chosen in zip(range(item.repeat), _draws(targets, item.pick, rng), strict=False):
+        at = seconds(item.at) + turn * every + rng.uniform(0, seconds(item.jitter))
+        yield from (Action(at, do, target, loss, item.one_way) for target in chosen)
         if lasts is not None:
-            yield from (Action(at + lasts, _UNDOING[entry.do], target) for target in chosen)
+            yield from (Action(at + lasts, _UNDONE_BY[do], target) for target in chosen)
 
 
 def _draws(targets: list[str], pick: int | None, rng: Random) -> Iterator[list[str]]:
-    """Deals from a shuffled deck, so that no target comes twice before the others have come."""
+    """The targets of each time. They are shuffled, and none comes twice before the others have."""
     while True:
-        deck, hand = (rng.sample(targets, len(targets)), pick) if pick else (targets, len(targets))
-        yield from (deck[first : first + hand] for first in range(0, len(deck) - hand + 1, hand))
+        order, size = (rng.sample(targets, len(targets)), pick) if pick else (targets, len(targets))
+        yield from (order[first : first + size] for first in range(0, len(order) - size + 1, size))
 
 
-def _targets(entry: Entry, fabric: Fabric) -> list[str]:
-    found: dict[Node | Link, str] = {}
-    try:
-        for pattern in entry.target:
-            if entry.do.startswith("link") and "-" not in pattern:
-                raise BadInput(f"{pattern!r} is not a link", "name its two ends, like p0l0-p0s0")
-            if entry.do.startswith("switch") and "-" in pattern:
-                raise BadInput(f"{pattern!r} is a link", "name a switch, like p0s0")
-            matches = list(itertools.islice(_matches(pattern, fabric), MAX_ACTIONS + 1))
-            if not matches:
-                raise BadInput(f"{pattern!r} matches nothing", "write it like p*s0 or p0l0-p0s*")
-            if len(found) + len(matches) > MAX_ACTIONS:
-                raise BadInput(_TOO_LONG)
-            found |= {place(fabric, name): name for name in matches}
-    except BadInput as error:
-        raise BadValue(("target",), str(error)) from None
+def _targets(item: TimelineItem, fabric: Fabric) -> list[str]:
+    """Each place once, as it was written. `repair` has one target, which is nameless."""
+    found: dict[Place, str] = {}
+    for pattern in item.target:
+        if item.do.startswith("link") and "-" not in pattern:
+            raise BadInput(f"{pattern!r} is not a link", "name its two ends, like p0l0-p0s0")
+        if item.do.startswith("switch") and "-" in pattern:
+            raise BadInput(f"{pattern!r} is a link", "name a switch, like p0s0")
+        matches = list(itertools.islice(_matches(pattern, fabric), MAX_ACTIONS + 1))
+        if not matches:
+            raise BadInput(f"{pattern!r} matches nothing", "write it like p*s0 or p0l0-p0s*")
+        if len(found) + len(matches) > MAX_ACTIONS:
+            raise BadInput(*_TOO_LONG)
+        found |= {place(fabric, name): name for name in matches}
     return list(found.values()) or [""]
 
 
@@ -185,7 +225,9 @@ def _links(near_end: str, far_end: str, fabric: Fabric) -> Iterator[tuple[Node, 
 
 def _nodes(pattern: str, fabric: Fabric) -> Iterator[Node]:
     def among(text: str, count: int) -> Iterable[int]:
-        return range(count) if text == "*" else [int(text)] * (len(text) < 8 and int(text) < count)
+        if text == "*":
+            return range(count)
+        return [int(text)] if len(text) < 8 and int(text) < count else []  # int() has a limit
 
     if pattern.startswith("h"):
         return map(names.host, among(pattern[1:], fabric.host_count))
@@ -202,4 +244,4 @@ def _refuse_hanging_what_is_off(actions: list[Action]) -> None:
         elif action.do in REPAIRS:
             stopped = stopped - {action.target} if action.target else set()
         elif action.do == "switch-hang" and action.target in stopped:
-            raise BadValue(("timeline",), f"{action.target} is to hang while it is off", "start it")
+            raise BadInput(f"{action.target} is to hang while it is off", "start it")

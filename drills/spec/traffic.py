@@ -1,95 +1,138 @@
-"""Traffic patterns: who sends to whom, as a job that the hosts can run."""
+"""The items of `traffic`, and the job that each becomes on a given fabric."""
 
 import re
 from dataclasses import dataclass
 from itertools import permutations
 from random import Random
+from typing import Annotated, Final
 
-from mrclab.common.errors import BadInput, BadValue
+from pydantic import BeforeValidator
+
+from mrclab.common.errors import BadInput, BadValue, at_key
+from mrclab.common.fields import Label, Section, Size, Time, setting
 from mrclab.common.units import Span
-from mrclab.drills.spec.format import COLLECTIVES, Traffic
-from mrclab.host_agent.jobs import JobSpec
-from mrclab.topo.fabric import Fabric
+from mrclab.drills.spec.items import TEXT_OR_LIST, Kinds, Names
+from mrclab.lab import Fabric, JobSpec
 from mrclab.topo.sizing import Sizing
 
 MAX_FLOWS = 4096
-LARGEST_STEP = 2**28
-_USUAL_COMPUTE = Span(20, "frames")
-_USUAL_STEP_FRAMES = 24
+MAX_STEP_BYTES = 2**28
+_DEFAULT_TRAINING_COMPUTE = Span(20, "frames")
+_DEFAULT_STEP_FRAMES = 24
+"""For each plane."""
 
 Flows = tuple[tuple[int, int], ...]
 
 
+def _through_shell(value: object) -> object:
+    return ["sh", "-c", value] if isinstance(value, str) else value
+
+
+CommandLine = Annotated[tuple[str, ...], BeforeValidator(_through_shell), TEXT_OR_LIST]
+
+
 @dataclass(frozen=True)
-class Workload:
-    """A `Traffic` on a given fabric. It has either a job or a command."""
+class PlannedJob:
+    """A `TrafficItem` on a given fabric, with times in seconds. It has a spec or a command."""
 
     name: str
     hosts: tuple[int, ...]
     start: float
     end: float | None
-    job: JobSpec | None
-    command: tuple[str, ...] = ()
-
-    @property
-    def has_steps(self) -> bool:
-        return self.job is not None and self.job.program != "stream"
+    spec: JobSpec | None
+    command: tuple[str, ...]
 
 
-def plan_traffic(traffic: Traffic, fabric: Fabric, rng: Random) -> Workload:
-    """Raises `BadValue` with a key of `Traffic`."""
-    _refuse_idle_keys(traffic)
-    sizing, hosts = Sizing.of(fabric), _hosts(traffic, fabric)
-    name, start = traffic.name or traffic.pattern, sizing.seconds(traffic.start)
-    lasts = None if traffic.lasts is None else sizing.seconds(traffic.lasts)
-    if lasts == 0:
-        raise BadValue(("lasts",), "must be above zero")
-    end = None if lasts is None else start + lasts
-    if traffic.pattern == "command":
-        return Workload(name, hosts, start, end, None, traffic.command)
+class _Unset(Section):
+    """What a key is for the patterns that do not take it."""
 
-    flows = _flows(traffic, hosts, rng)
-    for source, destination in flows if fabric.missing_links else ():
-        if not fabric.routes(source, destination):
-            raise BadValue(("hosts",), f"h{source} has no path to h{destination}", "choose others")
-    if traffic.pattern not in COLLECTIVES:
-        return Workload(name, hosts, start, end, JobSpec("stream", flows, traffic.size, lasts))
-    size = _USUAL_STEP_FRAMES * fabric.planes * fabric.mtu if traffic.size is None else traffic.size
-    if not 0 < size <= LARGEST_STEP:
-        raise BadValue(
-            ("size",), "a step carries from 1 byte to 256MiB", "choose a size in between"
-        )
-    usual_compute = _USUAL_COMPUTE if traffic.pattern == "training" else Span(0)
-    job = JobSpec(
-        "all-to-all" if traffic.pattern == "all-to-all" else "all-reduce",
-        flows,
-        size,
-        steps=traffic.steps,
-        compute=sizing.seconds(traffic.compute or usual_compute),
+    size: Size | None = None
+    steps: int | None = None
+    compute: Time | None = None
+    command: CommandLine = ()
+
+
+_STORED_KEYS = ("pattern", "name", "hosts", "size", "steps", "compute", "command", "start", "lasts")
+TRAFFIC = Kinds("pattern", _STORED_KEYS, _Unset)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrafficItem(_Unset):
+    """One job. Several can share the fabric."""
+
+    pattern: str
+    name: Label = setting("", "What checks and the report call it. Default: its pattern.")
+    hosts: Names = setting((), "In order, like h3; leaf1 is that leaf's first. Default: all.")
+    start: Time = setting(Span(0), "When it begins.")
+    lasts: Time | None = setting(None, "How long it runs. Default: until the drill ends.")
+
+    def resolve(self, fabric: Fabric, rng: Random) -> PlannedJob:
+        """Raises `BadValue` with one of the item's keys."""
+        with at_key("hosts"):
+            hosts = _hosts(self, fabric)
+            flows = _flows(self, hosts, rng)
+            if fabric.missing_links:
+                for source, destination in flows:
+                    if not fabric.routes(source, destination):
+                        raise BadInput(f"h{source} has no path to h{destination}", "choose others")
+        seconds = Sizing.of(fabric).seconds
+        start, lasts = seconds(self.start), None if self.lasts is None else seconds(self.lasts)
+        if lasts == 0:
+            raise BadValue(("lasts",), "must be above zero")
+        end = None if lasts is None else start + lasts
+        spec = self.job_spec(flows, lasts, fabric)
+        return PlannedJob(self.name or self.pattern, hosts, start, end, spec, self.command)
+
+    def job_spec(self, flows: Flows, lasts: float | None, fabric: Fabric) -> JobSpec | None:
+        """What the hosts' agents are asked to run."""
+        raise NotImplementedError
+
+
+@TRAFFIC.register("pairs", "ring", "permutation", "incast")
+class Stream(TrafficItem):
+    """Flows that send as fast as they can, each on its own."""
+
+    size: Size | None = setting(None, "Bytes that each flow carries. Default: endless.")
+
+    def job_spec(self, flows: Flows, lasts: float | None, fabric: Fabric) -> JobSpec:
+        return JobSpec("stream", flows, self.size, duration=lasts)
+
+
+@TRAFFIC.register("all-to-all", "all-reduce", "training")
+class Collective(TrafficItem):
+    """Hosts that exchange data in synchronous steps."""
+
+    size: Size | None = setting(None, "Bytes that each host brings to a step.")
+    steps: int | None = setting(None, "How many. Default: until the drill ends.", ge=1)
+    compute: Time | None = setting(
+        None, "Work before each step's exchange. Default: 20 frames for training, else none."
     )
-    return Workload(name, hosts, start, end, job)
+
+    def job_spec(self, flows: Flows, lasts: float | None, fabric: Fabric) -> JobSpec:
+        size = _DEFAULT_STEP_FRAMES * fabric.planes * fabric.mtu if self.size is None else self.size
+        if not 0 < size <= MAX_STEP_BYTES:
+            cause = "a step carries from 1 byte to 256MiB"
+            raise BadValue(("size",), cause, "choose a size in between")
+        default_compute = _DEFAULT_TRAINING_COMPUTE if self.pattern == "training" else Span(0)
+        compute = Sizing.of(fabric).seconds(self.compute or default_compute)
+        program: Final = "all-to-all" if self.pattern == "all-to-all" else "all-reduce"
+        return JobSpec(program, flows, size, steps=self.steps, compute=compute)
 
 
-def line_rate(flows: Flows, fabric: Fabric) -> float:
-    """Bits a second that the ports of the senders, or else of the receivers, can carry."""
-    ends = {source for source, _ in flows}, {destination for _, destination in flows}
-    return min(sum(sum(fabric.port_rates(host).values()) for host in end) for end in ends)
+@TRAFFIC.register("command")
+class Command(TrafficItem):
+    """A program of your own on each host. Live only."""
+
+    command: CommandLine = setting((), "A shell line, or a list of words.")
+
+    def job_spec(self, flows: Flows, lasts: float | None, fabric: Fabric) -> None:
+        if not self.command:
+            raise BadValue(("command",), "is needed", "add one, like `command: ping -c 5 h5`")
+        if any("\0" in word for word in self.command):
+            raise BadValue(("command",), "has a NUL character", "remove it")
 
 
-def _refuse_idle_keys(traffic: Traffic) -> None:
-    is_command, has_steps = traffic.pattern == "command", traffic.pattern in COLLECTIVES
-    for key, applies in (
-        ("steps", has_steps),
-        ("compute", has_steps),
-        ("size", not is_command),
-        ("command", is_command),
-    ):
-        if not applies and getattr(traffic, key) not in (None, ()):
-            raise BadValue((key,), f"means nothing for the pattern {traffic.pattern}", "remove it")
-    if is_command and not traffic.command:
-        raise BadValue(("command",), "is needed", "add one, like `command: ping -c 5 h5`")
-    if any("\0" in word for word in traffic.command):
-        raise BadValue(("command",), "has a NUL character", "remove it")
+AnyTraffic = Annotated[TrafficItem, TRAFFIC]
 
 
 def _host(name: str, fabric: Fabric) -> int:
@@ -101,44 +144,42 @@ def _host(name: str, fabric: Fabric) -> int:
     return fabric.hosts_of(int(leaf[1]))[0]
 
 
-def _hosts(traffic: Traffic, fabric: Fabric) -> tuple[int, ...]:
-    try:
-        hosts = tuple(_host(name, fabric) for name in traffic.hosts)
-    except BadInput as error:
-        raise BadValue(("hosts",), str(error)) from None
-    if traffic.pattern != "pairs" and len(set(hosts)) < len(hosts):
-        raise BadValue(("hosts",), "names a host twice", "name each once")
+def _hosts(item: TrafficItem, fabric: Fabric) -> tuple[int, ...]:
+    hosts = tuple(_host(name, fabric) for name in item.hosts)
+    if item.pattern != "pairs" and len(set(hosts)) < len(hosts):
+        raise BadInput("names a host twice", "name each once")
     hosts = hosts or tuple(range(fabric.host_count))
-    if len(hosts) < 2 and traffic.pattern != "command":
-        raise BadValue(("hosts",), f"{traffic.pattern} needs at least two hosts", "name more")
-    if len(hosts) * (len(hosts) - 1 if traffic.pattern == "all-to-all" else 1) > MAX_FLOWS:
-        raise BadValue(("hosts",), f"is over the limit of {MAX_FLOWS} flows", "name fewer hosts")
+    if len(hosts) < 2 and item.pattern != "command":
+        raise BadInput(f"{item.pattern} needs at least two hosts", "name more")
+    flows_per_host = len(hosts) - 1 if item.pattern == "all-to-all" else 1
+    if len(hosts) * flows_per_host > MAX_FLOWS:
+        raise BadInput(f"is over the limit of {MAX_FLOWS} flows", "name fewer hosts")
     return hosts
 
 
-def _flows(traffic: Traffic, hosts: tuple[int, ...], rng: Random) -> Flows:
-    if traffic.pattern == "pairs":
-        return _pairs(hosts) if traffic.hosts else _half_to_half(hosts)
-    if traffic.pattern == "incast":
+def _flows(item: TrafficItem, hosts: tuple[int, ...], rng: Random) -> Flows:
+    if item.pattern == "command":
+        return ()
+    if item.pattern == "pairs" and item.hosts:
+        return _pairs(hosts)
+    if item.pattern == "pairs":  # the first half sends to the second
+        return tuple(zip(hosts, hosts[-(len(hosts) // 2) :], strict=False))
+    if item.pattern == "incast":
         return tuple((sender, hosts[-1]) for sender in hosts[:-1])
-    if traffic.pattern == "all-to-all":
+    if item.pattern == "all-to-all":
         return tuple(permutations(hosts, 2))
     receivers = [*hosts[1:], hosts[0]]
-    if traffic.pattern == "permutation":
+    if item.pattern == "permutation":
         rng.shuffle(receivers)
         while any(one == other for one, other in zip(hosts, receivers, strict=True)):
             rng.shuffle(receivers)
     return tuple(zip(hosts, receivers, strict=True))
 
 
-def _half_to_half(hosts: tuple[int, ...]) -> Flows:
-    return tuple(zip(hosts, hosts[-(len(hosts) // 2) :], strict=False))
-
-
 def _pairs(hosts: tuple[int, ...]) -> Flows:
     if len(hosts) % 2:
-        raise BadValue(("hosts",), "pairs takes hosts in twos, sender then receiver", "add one")
+        raise BadInput("pairs takes hosts in twos, sender then receiver", "add one")
     flows = tuple(zip(hosts[::2], hosts[1::2], strict=True))
     if len(set(flows)) < len(flows) or any(sender == receiver for sender, receiver in flows):
-        raise BadValue(("hosts",), "each pair must be two different hosts, and be given once")
+        raise BadInput("each pair must be two different hosts, and be given once")
     return flows

@@ -17,9 +17,7 @@ from mrclab.drills.report import output
 from mrclab.drills.result import Result
 from mrclab.drills.spec.load import DrillSource, Overrides, load_drill, users_files
 from mrclab.drills.spec.plan import Plan
-from mrclab.drills.sweep import table as sweep_report
-from mrclab.drills.sweep import workers
-from mrclab.drills.sweep.table import Sweep
+from mrclab.drills.sweep import table, workers
 
 MAX_POINTS = 5000
 POINTS = "points"
@@ -27,6 +25,8 @@ POINTS = "points"
 
 @dataclass(frozen=True)
 class Point:
+    """One combination of the varied keys' `values`, on one seed."""
+
     values: dict[str, str]
     plan: Plan
 
@@ -92,15 +92,15 @@ def run_sweep(
     scheduler: str | None = None,
     force: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Sweep:
+) -> table.Sweep:
     """Run the points that `out` has no result for. Those that were overloaded are run again."""
     folder = Path(out)
-    prints = [point.fingerprint for point in points]
-    plans = dict(zip(prints, (point.plan for point in points), strict=True))
-    execute = workers.choose(points[0].plan.switch, processes, scheduler)
+    keys = [point.fingerprint for point in points]
+    plans = dict(zip(keys, (point.plan for point in points), strict=True))
+    execute = workers.choose(points[0].plan.simulated, processes, scheduler)
     with output.output_folder(folder / POINTS):
         if not force:
-            sweep_report.refuse_replacing_another(folder, set(prints))
+            table.refuse_replacing_another(folder, set(keys))
         files = {key: folder / POINTS / f"{key}.json" for key in plans}
         results = {key: found for key in plans if (found := _earlier(files[key]))}
         reused = len(results)
@@ -109,11 +109,11 @@ def run_sweep(
             with closing(execute(waiting)) as finished:
                 for key, result in finished:
                     output.write_text(files[key], result.as_json() + "\n")
-                    results[key] = sweep_report.without_series(result)
+                    results[key] = table.without_series(result)
                     progress(len(results), len(plans))
-        outcomes = [(p.values, key, results[key]) for p, key in zip(points, prints, strict=True)]
-        sweep = Sweep.of(outcomes, reused)
-        sweep_report.write_files(sweep, folder)
+        outcomes = [(p.values, key, results[key]) for p, key in zip(points, keys, strict=True)]
+        sweep = table.Sweep.of(outcomes, reused)
+        table.write_files(sweep, folder)
     return sweep
 
 
@@ -126,4 +126,4 @@ def _earlier(file: Path) -> Result | None:
         result = Result.read(file)
     except BadInput:
         return None
-    return None if result.verdict == "overloaded" else sweep_report.without_series(result)
+    return None if result.verdict == "overloaded" else table.without_series(result)

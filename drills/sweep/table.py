@@ -24,7 +24,9 @@ _TABLE = "sweep.json"
 
 
 @dataclass(frozen=True)
-class Figure:
+class Spread:
+    """One figure over the seeds."""
+
     name: str
     unit: str
     values: list[float]
@@ -44,10 +46,12 @@ class Figure:
 
 @dataclass(frozen=True)
 class Row:
+    """One combination of the varied keys' `values`. `verdicts` counts its seeds."""
+
     values: dict[str, str]
     verdicts: dict[str, int]
     failed_checks: list[str]
-    figures: list[Figure]
+    figures: list[Spread]
     """Overloaded runs are left out, as they measured the machine."""
     points: list[str]
     """Each seed's full result is points/NAME.json."""
@@ -67,6 +71,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Sweep:
+    """`sweep.json`. `reused` counts the runs that an earlier command had done."""
+
     version: int
     name: str
     switch: str
@@ -101,7 +107,7 @@ def without_series(result: Result) -> Result:
 
 
 def _measurements(result: Result) -> Iterator[tuple[str, str, float]]:
-    prefix = {run.name: f"{run.name}: " * (len(result.runs) > 1) for run in result.runs}
+    prefix = {run.name: f"{run.name}: " if len(result.runs) > 1 else "" for run in result.runs}
     for run in result.runs:
         yield f"{prefix[run.name]}total goodput", "rate", run.goodput
     for check in result.checks:
@@ -121,7 +127,7 @@ def _row(values: dict[str, str], results: dict[str, Result]) -> Row:
         dict(Counter(result.verdict for result in results.values())),
         list(dict.fromkeys(c.name for result in judged for c in result.checks if not c.passed)),
         [
-            Figure(name, unit, found, fmean(found), stdev(found) if len(found) > 1 else 0.0)
+            Spread(name, unit, found, fmean(found), stdev(found) if len(found) > 1 else 0.0)
             for (name, unit), found in samples.items()
         ],
         list(results),
@@ -138,32 +144,28 @@ def refuse_replacing_another(folder: Path, points: set[str]) -> None:
     except (ValueError, KeyError, TypeError):
         covered = False
     if not covered:
-        raise BadInput(
-            f"{folder} holds another sweep",
-            "choose another --out, or replace its table with --force",
-        )
+        remedy = "choose another --out, or replace its table with --force"
+        raise BadInput(f"{folder} holds another sweep", remedy)
 
 
 def write_files(sweep: Sweep, folder: Path) -> None:
-    from mrclab.drills.report import charts
-    from mrclab.drills.report import pages as report  # matplotlib takes a second to load
+    """`sweep.html`, `sweep.csv` and `sweep.json`."""
+    from mrclab.drills.report import charts, pages  # matplotlib takes a second to load
 
     units = {figure.name: figure.unit for row in sweep.rows for figure in row.figures}
     plots = {name: charts.svg(partial(_plot, sweep, name, units[name]), 2.2) for name in units}
-    output.write_text(folder / "sweep.html", report.render("sweep.html", sweep=sweep, plots=plots))
-    output.write_csv(
-        folder / "sweep.csv",
-        ("drill", *sweep.keys, "runs", "passed", "figure", "unit", "mean", "stdev", "min", "max"),
-        (
-            (
-                sweep.name, *row.values.values(), len(row.points), row.verdicts.get("passed", 0),
-                each.name, each.unit, each.mean, each.deviation, min(each.values), max(each.values),
-            )
-            for row in sweep.rows
-            for each in row.figures
-        ),
-    )  # fmt: skip
+    output.write_text(folder / "sweep.html", pages.render("sweep.html", sweep=sweep, plots=plots))
+    output.write_csv(folder / "sweep.csv", _table(sweep))
     output.write_text(folder / _TABLE, json.dumps(dataclasses.asdict(sweep), indent=2) + "\n")
+
+
+def _table(sweep: Sweep) -> output.Table:
+    yield "drill", *sweep.keys, "runs", "passed", "figure", "unit", "mean", "stdev", "min", "max"
+    for row in sweep.rows:
+        start = sweep.name, *row.values.values(), len(row.points), row.verdicts.get("passed", 0)
+        for each in row.figures:
+            spread = each.mean, each.deviation, min(each.values), max(each.values)
+            yield *start, each.name, each.unit, *spread
 
 
 def _plot(sweep: Sweep, name: str, unit: str, axes: "Axes") -> "Legend":
@@ -171,7 +173,7 @@ def _plot(sweep: Sweep, name: str, unit: str, axes: "Axes") -> "Legend":
     from mrclab.drills.report import charts
 
     ticks: dict[str, int] = {}
-    lines: dict[str, list[tuple[int, Figure]]] = {}
+    lines: dict[str, list[tuple[int, Spread]]] = {}
     for row in sweep.rows:
         along, *others = row.values.values() or ["all seeds"]
         place = ticks.setdefault(along, len(ticks))
@@ -179,11 +181,12 @@ def _plot(sweep: Sweep, name: str, unit: str, axes: "Axes") -> "Legend":
         lines.setdefault(", ".join(others), []).extend(found)
     legend: Legend = []
     for position, (label, points) in enumerate(lines.items()):
-        ink, places = charts.colour(position), [place for place, _ in points]
-        (line,) = axes.plot(places, [figure.mean for _, figure in points], "o-", color=ink, ms=5)
-        for place, figure in points:
-            axes.plot([place] * len(figure.values), figure.values, "_-", color=ink, ms=9, alpha=0.5)
-        legend += [(line, label)] * bool(label)
+        color, places = charts.colour(position), [place for place, _ in points]
+        (line,) = axes.plot(places, [figure.mean for _, figure in points], "o-", color=color, ms=5)
+        for place, each in points:
+            axes.plot([place] * len(each.values), each.values, "_-", color=color, ms=9, alpha=0.5)
+        if label:
+            legend.append((line, label))
     axes.set_xticks(range(len(ticks)), [tick[:24] for tick in ticks])
     axes.set_xlim(-0.5, len(ticks) - 0.5)
     charts.value_axis(axes, unit)

@@ -22,16 +22,17 @@ Finished = Generator[tuple[str, Result], None, None]
 
 
 def choose(
-    switch: str, processes: int | None, scheduler: str | None
+    simulated: bool, processes: int | None, scheduler: str | None
 ) -> Callable[[Mapping[str, Plan]], Finished]:
-    if switch != "sim" and (scheduler or (processes or 1) > 1):
+    """The function that runs a sweep's plans where the flags say."""
+    if not simulated and (scheduler or (processes or 1) > 1):
         raise BadInput("live runs go one at a time, or they would measure each other", "add --sim")
     if scheduler and processes:
         raise BadInput("a Dask cluster has workers of its own", "leave out --processes")
     if scheduler:
         return partial(_on_dask, scheduler)
     processes = processes or len(os.sched_getaffinity(0))
-    return _here if switch != "sim" or processes == 1 else partial(_on_processes, processes)
+    return partial(_on_processes, processes) if simulated and processes > 1 else _here
 
 
 def _here(plans: Mapping[str, Plan]) -> Finished:
@@ -53,9 +54,8 @@ def _on_processes(count: int, plans: Mapping[str, Plan]) -> Finished:
             for future in as_completed(keys):
                 yield keys.pop(future), future.result()
         except BrokenProcessPool:
-            raise MachineCannot(
-                "a worker died, perhaps for lack of memory", "run it again with fewer --processes"
-            ) from None
+            remedy = "run it again with fewer --processes"
+            raise MachineCannot("a worker died, perhaps for lack of memory", remedy) from None
         finally:
             for worker in set(multiprocessing.active_children()) - others:
                 worker.kill()
@@ -67,20 +67,17 @@ def _on_dask(address: str, plans: Mapping[str, Plan]) -> Finished:
     except ImportError:
         raise MachineCannot("--scheduler needs Dask", "run `pip install 'mrclab[dask]'`") from None
     try:
-        distributed.comm.resolve_address(address)  # a client with a senseless one is slow to die
+        distributed.comm.resolve_address(address)  # a Client is slow to give up on a bad address
         client = distributed.Client(address, timeout=CONNECT_TIMEOUT, set_as_default=False)
     except (OSError, ValueError):
-        raise BadInput(
-            f"no Dask scheduler answers at {address}",
-            "check it, or start one with `dask scheduler`",
-        ) from None
+        remedy = "check it, or start one with `dask scheduler`"
+        raise BadInput(f"no Dask scheduler answers at {address}", remedy) from None
     with client:
         try:
             client.wait_for_workers(1, timeout=CONNECT_TIMEOUT)
         except TimeoutError:
-            raise MachineCannot(
-                "the cluster has no worker", f"run `dask worker {address}`"
-            ) from None
+            remedy = f"run `dask worker {address}`"
+            raise MachineCannot("the cluster has no worker", remedy) from None
         try:
             keys = {client.submit(run_drill, plan, pure=False): key for key, plan in plans.items()}
             for future in distributed.as_completed(list(keys), loop=client.loop):
@@ -89,7 +86,5 @@ def _on_dask(address: str, plans: Mapping[str, Plan]) -> Finished:
             raise
         except Exception as error:
             cause = " ".join(f"{type(error).__name__}: {error}".split())
-            raise MachineCannot(
-                f"the cluster failed ({cause:.200})",
-                "check that its scheduler and workers have this mrclab, and run it again",
-            ) from None
+            remedy = "check that its scheduler and workers have this mrclab, and run it again"
+            raise MachineCannot(f"the cluster failed ({cause:.200})", remedy) from None

@@ -39,8 +39,7 @@ timeline:
 #   - {name: roce, set: {transport.kind: roce}}
 
 checks:
-  # verified, goodput, fairness, stall, failover, recovery, step-time, median-step, slowest-step,
-  # steps, paths-retired, faulty-path-use, trims, resends, health, static-tables or exit-status
+  # docs/drills.md describes every kind of check.
   - check: verified
   - check: failover
     max: 8 rtt

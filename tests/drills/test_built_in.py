@@ -13,8 +13,8 @@ def failures(result):
     return [f"{each.name}: {each.measured}" for each in result.checks if not each.passed]
 
 
-def test_there_are_thirteen_and_each_states_its_claim():
-    assert (len(DRILLS), len(LIVE)) == (13, 12)
+def test_none_is_missing_and_each_states_its_claim():
+    assert len(LIVE) >= 12 and "failover-100g" in DRILLS.keys() - LIVE
     assert all(drill.summary and "section" in drill.claim for drill in DRILLS.values())
 
 

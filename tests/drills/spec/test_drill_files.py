@@ -66,6 +66,18 @@ def test_the_same_drill_written_differently(tmp_path, content):
             "pears",
             "a.yaml:4: traffic.0.pattern: 'pears' is not allowed; did you mean pairs",
         ),
+        (
+            "link-down",
+            "LINK-DWN",
+            "timeline.0.do: 'LINK-DWN' is not allowed; did you mean link-down?",
+        ),
+        ("check: f", "chek: f", "a.yaml:11: checks.0.chek: unknown key; did you mean check?"),
+        ("do: link-down", "lasts: 1s", "a.yaml:7: timeline.0.do: is needed"),
+        ("hosts:", "host:", "a.yaml:5: traffic.0.host: unknown key; did you mean hosts?"),
+        ("pairs", "pairs\n    steps: 2", "a.yaml:5: traffic.0.steps: means nothing for pairs"),
+        ("pairs", "training\n    steps: 0", "a.yaml:5: traffic.0.steps: must be at least 1"),
+        ("p0l0-p0s0", "[]", "a.yaml:8: timeline.0.target: is needed for this link-down"),
+        ("max: 6 rtt", "phase: after", "a.yaml:12: checks.0.phase: means nothing for failover"),
         ("h2", "h9", "a.yaml:5: traffic.0.hosts: there is no host h9"),
         ("p0s0", "p1s0", "a.yaml:8: timeline.0.target: p0l0 has no link to p1s0"),
         ("p0l0-p0s0", "p9l*-p*s0", "a.yaml:8: timeline.0.target: 'p9l*-p*s0' matches nothing"),
@@ -77,7 +89,11 @@ def test_the_same_drill_written_differently(tmp_path, content):
         ("failover", "stall\n    job: pair", "a.yaml:12: checks.0.job: 'pair' cannot be used here"),
         ("failover", "trims\n    phase: after", "a.yaml:12: checks.0.phase: no time is left"),
         ("failover", "verified", "a.yaml:12: checks.0.max: means nothing for verified"),
-        ("checks:", "runs: [{name: b, set: {planes: 0}}]\nchecks:", "a.yaml:10: runs.0.set: "),
+        (
+            "checks:",
+            "runs: [{name: b, set: {planes: 0}}]\nchecks:",
+            "a.yaml:10: runs.0.set: fabric.planes: must",
+        ),
         (
             "checks:",
             "version: 2\nchecks:",
@@ -91,6 +107,29 @@ def test_a_mistake_is_refused_with_its_line(tmp_path, old, new, message):
     with pytest.raises(BadInput) as refusal:
         load_text(tmp_path, TEXT.replace(old, new))
     assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "remedy"),
+    [
+        ("400 frames", "400", "use ns, us, ms, s, min or h"),
+        ("duration", "durtion", "did you mean duration?"),
+        ("pairs", "pears", "did you mean pairs?"),
+        ("h2", "leaf9", "they go from leaf0 to leaf3"),
+        ("checks:", "runs: [{name: b, set: {plains: 1}}]\nchecks:", "did you mean planes?"),
+    ],
+)
+def test_a_remedy_stays_apart_from_its_cause(tmp_path, old, new, remedy):
+    with pytest.raises(BadInput) as refusal:
+        load_text(tmp_path, TEXT.replace(old, new))
+    assert refusal.value.remedy == remedy
+    assert remedy not in refusal.value.cause
+
+
+def test_a_key_of_another_kind_is_accepted_while_it_is_unset(tmp_path):
+    text = TEXT.replace("failover", "failover\n    phase: WHOLE\n    job: null")
+    text = text.replace("link-down", "link-down\n    one_way: no")
+    assert load_text(tmp_path, text).settings == load_text(tmp_path, TEXT).settings
 
 
 def rings(count, hosts):
@@ -184,14 +223,14 @@ def test_faults_are_drawn_from_the_seed_and_none_twice_in_a_round():
 )
 def test_who_sends_to_whom(pattern, hosts, flows):
     plan = load_drill(small_drill(traffic=[{"pattern": pattern, "hosts": hosts}]), sim=True)
-    assert list(plan.scenarios[0].workloads[0].job.flows) == flows
+    assert list(plan.scenarios[0].jobs[0].spec.flows) == flows
 
 
 def test_a_permutation_has_every_host_send_and_receive_once():
     drawn = set()
     for seed in range(10):
         plan = load_drill(small_drill(traffic=[{"pattern": "permutation"}]), sim=True, seed=seed)
-        flows = plan.scenarios[0].workloads[0].job.flows
+        flows = plan.scenarios[0].jobs[0].spec.flows
         assert sorted(receiver for _, receiver in flows) == [0, 1, 2, 3]
         assert all(sender != receiver for sender, receiver in flows)
         drawn.add(flows)
@@ -220,6 +259,14 @@ def test_the_published_schema_is_current_and_accepts_our_files(tmp_path, kind):
         assert run_drill(load_drill(tmp_path / "mine.yaml", sim=True)).passed
     else:
         assert load_fabric(tmp_path / "mine.yaml") == load_fabric("small")
+
+
+def test_the_schema_knows_each_kinds_keys_and_accepts_stored_settings():
+    validator = jsonschema.Draft202012Validator(json.loads(schema.schema_text("drill")))
+    drill = small_drill(timeline=[OUTAGE], checks=[{"check": "failover", "max": "1s"}])
+    validator.validate(load_drill(drill, sim=True).settings)
+    assert not validator.is_valid(drill | {"timeline": [OUTAGE | {"loss": "1%"}]})
+    assert not validator.is_valid(drill | {"timeline": [OUTAGE | {"do": "link-loss"}]})
 
 
 def test_files_of_format_version_1_are_still_read():

@@ -1,0 +1,105 @@
+"""What must be so after any run: right data, clean exits, a true diagnosis, untouched tables."""
+
+from mrclab.common.errors import BadValue, at_key
+from mrclab.common.fields import Time, setting
+from mrclab.common.units import format_size
+from mrclab.drills.judge.fact import FactCheck
+from mrclab.drills.run.recording import Recording
+from mrclab.drills.spec import timeline
+from mrclab.drills.spec.checks import Criterion, OfJob, register_check
+from mrclab.drills.spec.items import Names
+from mrclab.drills.spec.scenario import Scenario
+from mrclab.drills.spec.traffic import PlannedJob
+from mrclab.lab.lab import MAX_PROBING_HOSTS
+
+
+@register_check("verified", "data verified")
+class Verified(OfJob, FactCheck):
+    """Data arrived, all of it right, and none is left unacknowledged."""
+
+    limit = "no byte wrong or missing"
+    implied = judges_every_run = True
+
+    def examine(self, recording: Recording) -> tuple[list[str], str]:
+        problems, delivered = {}, 0
+        for job in recording.scenario.jobs:
+            if not job.spec or self.job not in (None, job.name):
+                continue
+            status = recording.jobs.get(job.name)
+            if status is None:
+                problems[job.name] = recording.job_errors.get(job.name, "it never started")
+            elif not status.verified:
+                problems[job.name] = status.error or "what was acknowledged was not all delivered"
+            elif status.finished is None:
+                problems[job.name] = "data was still unacknowledged at the end"
+            elif not status.delivered and job.spec.size != 0:
+                problems[job.name] = "nothing arrived"
+            else:
+                delivered += status.delivered
+        named = [f"{name}: {problem}" for name, problem in problems.items()]
+        return named, f"{format_size(delivered)}, all correct"
+
+
+@register_check("exit-status", "exit status")
+class ExitStatus(OfJob, FactCheck):
+    """Every command ended with 0."""
+
+    limit = "0 on every host"
+    implied = judges_every_run = True
+
+    def can_judge(self, job: PlannedJob) -> bool:
+        return bool(job.command)
+
+    def examine(self, recording: Recording) -> tuple[list[str], str]:
+        ran = [each for each in recording.commands if self.job in (None, each.job)]
+        problems = [f"{each.job} on {each.host} {each.ending}" for each in ran if each.status != 0]
+        return problems, f"0 on {', '.join(dict.fromkeys(each.host for each in ran))}"
+
+
+@register_check("health", "what health named")
+class Health(FactCheck):
+    """`mrclab health` names the faults in force, and nothing else."""
+
+    at: Time | None = setting(None, "When to ask. Default: before the first repair.")
+    names: Names | None = setting(None, "All that it must name. Default: the faults.")
+
+    limit = "the faults and nothing else"
+
+    def resolve(self, scenario: Scenario, other_runs: list[str]) -> Criterion:
+        fabric = scenario.fabric
+        if not fabric.probing.enabled or fabric.host_count > MAX_PROBING_HOSTS:
+            cause = f"health needs probing.enabled and at most {MAX_PROBING_HOSTS} hosts"
+            raise BadValue(("check",), cause, "change the fabric, or remove the check")
+        if scenario.health_time(self.at) > scenario.duration:
+            raise BadValue(("at",), "is after the drill's end", "raise `duration`")
+        with at_key("names"):
+            for name in self.names or ():
+                timeline.place(fabric, name)
+        return super().resolve(scenario, other_runs)
+
+    def examine(self, recording: Recording) -> tuple[list[str], str]:
+        scenario = recording.scenario
+        diagnosis = recording.diagnoses[scenario.health_time(self.at)]
+        expected = diagnosis.faulty
+        if self.names is not None:
+            expected = [str(timeline.place(scenario.fabric, name)) for name in self.names]
+        problems, named = [], set()
+        for finding in diagnosis.findings:
+            suspects = {"-".join(nodes) for nodes in (finding.nodes, *finding.alternatives)}
+            named |= suspects
+            if suspects.isdisjoint(expected):
+                problems.append(f"wrongly said: {finding}")
+        problems += [f"did not name {name}" for name in expected if name not in named]
+        return problems, "; ".join(map(str, diagnosis.findings)) or "nothing"
+
+
+@register_check("static-tables", "tables written between boots")
+class StaticTables(FactCheck):
+    """No switch was written to, except at a boot."""
+
+    limit = "none"
+    judges_every_run = True
+
+    def examine(self, recording: Recording) -> tuple[list[str], str]:
+        problems = [f"{switch} was written to" for switch in recording.rewritten]
+        return problems, f"none, on {recording.scenario.fabric.switch_count} switches"

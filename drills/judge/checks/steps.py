@@ -1,0 +1,62 @@
+"""The steps of collectives."""
+
+import math
+from statistics import fmean, median
+
+from mrclab.drills.judge.figure import InPhase, Scope, Unmeasurable
+from mrclab.drills.spec.checks import OfJob, register_check
+from mrclab.drills.spec.scenario import Window
+from mrclab.drills.spec.traffic import PlannedJob
+
+
+class OfSteps(OfJob, InPhase):
+    """A base for figures of jobs that work in steps."""
+
+    def can_judge(self, job: PlannedJob) -> bool:
+        return job.spec is not None and job.spec.program != "stream"
+
+
+@register_check("step-time", "mean step time", "time")
+class StepTime(OfSteps):
+    def measure(self, scope: Scope) -> float:
+        return fmean(_step_times(scope))
+
+
+@register_check("median-step", "median step", "time")
+class MedianStep(OfSteps):
+    def measure(self, scope: Scope) -> float:
+        return median(_step_times(scope))
+
+
+@register_check("slowest-step", "slowest step", "time")
+class SlowestStep(OfSteps):
+    def measure(self, scope: Scope) -> float:
+        """Of all that touch the window, and of those that never ended, as far as they got."""
+        recording, (start, end), steps = scope.recording, scope.span, _steps(scope)
+        for name in scope.jobs:
+            if done := recording.steps(name):
+                stopped = recording.jobs[name].finished
+                last = recording.end if stopped is None else stopped - recording.origin
+                steps.append((done[-1][1], last))
+        if touching := [last - first for first, last in steps if first < end and last > start]:
+            return max(touching)
+        raise Unmeasurable("no step was completed")
+
+
+@register_check("steps", "steps completed", "count")
+class Steps(OfSteps):
+    def measure(self, scope: Scope) -> float:
+        start, end = scope.window or (0.0, math.inf)
+        return sum(start < last <= end for _, last in _steps(scope))
+
+
+def _steps(scope: Scope) -> list[Window]:
+    return [step for name in scope.jobs for step in scope.recording.steps(name)]
+
+
+def _step_times(scope: Scope) -> list[float]:
+    """A step belongs to the window in which it ends, so that no fault touches those before it."""
+    start, end = scope.span
+    if times := [last - first for first, last in _steps(scope) if start < last <= end]:
+        return times
+    raise Unmeasurable("no step was completed")
