@@ -1,4 +1,4 @@
-"""The manual's commands, code, links and names are real."""
+"""The manual's commands, code, links and names are real, and its terms lead to the glossary."""
 
 import dataclasses
 import re
@@ -15,9 +15,38 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
+GLOSSARY = ROOT / "docs/glossary.md"
+TERMS = re.findall(r"^## (.*)", GLOSSARY.read_text(), re.M)
+# Acronyms and these words have one meaning. Others, such as "leaves", take a reader to tell.
+JARGON = {"All-reduce", "All-to-all", "Denylist", "Goodput", "Incast", "Prober", "qdisc", "veth"}
+UNMISTAKABLE = [term for term in TERMS if term in JARGON or re.fullmatch(r"\S+[A-Z\d]\S*", term)]
+NOT_YET_LINKED = {"architecture.md", "embedded-switch.md", "CONTRIBUTING.md"}
+
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def anchor_of(heading):
+    return re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+
+
+def unlinked_terms(text):
+    """The terms whose first use is not a link to their entry in the glossary.
+
+    Code, headings, pictures and the text of other links cannot hold one, so they are no use.
+    """
+    prose = re.sub(r"^```.*?^```|`[^`]+`|^#[^\n]*|<img[^>]*>", "", text, flags=re.M | re.S)
+    unlinked = []
+    for term in UNMISTAKABLE:
+        word = rf"(?i:{term[0]}){term[1:]}"
+        for use in re.finditer(rf"\[[^\]]*\]\((?P<target>[^)]*)\)|\b{word}s?\b", prose):
+            if use["target"] is None:
+                unlinked.append(term)
+                break
+            if use["target"].endswith(f"glossary.md#{anchor_of(term)}"):
+                break
+    return unlinked
 
 
 def test_every_command_in_the_manual_parses():
@@ -48,10 +77,37 @@ def test_links_and_named_source_files_exist(page):
         assert linked.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+            assert anchor in map(anchor_of, headings), f"{target}#{anchor}"
     folders = "|".join(entry.name for entry in ROOT.iterdir() if entry.name.isidentifier())
     for file in re.findall(rf"`((?:{folders})/[\w/]+\.(?:py|p4|lua))`", text):
         assert (ROOT / file).exists(), file
+
+
+@each_page
+def test_a_term_links_to_the_glossary_where_a_page_first_uses_it(page):
+    if page.name in NOT_YET_LINKED:
+        pytest.skip("its terms are not linked yet")
+    assert page == GLOSSARY or unlinked_terms(page.read_text()) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "unlinked"),
+    [
+        ("Two [QPs](glossary.md#qp) and a third QP.", []),
+        ("Two QPs and a third [QP](glossary.md#qp).", ["QP"]),
+        ("A [QP](glossary.md#ev), and then a QP.", ["QP"]),
+        ("| An incast | Goodput, by uSID |", ["Goodput", "Incast", "uSID"]),
+        ("# QP\n`QP` [a QP](api.md) ![a QP](qp.svg)\n```sh\nQP\n```\n", []),
+        ("A [SACK](glossary.md#sack) is not a stack.", []),
+    ],
+)
+def test_an_unlinked_first_use_is_found(text, unlinked):
+    assert unlinked_terms(text) == unlinked
+
+
+def test_the_glossary_is_in_alphabetical_order():
+    assert sorted(set(TERMS), key=str.lower) == TERMS
+    assert JARGON.issubset(TERMS)
 
 
 def test_the_conformance_table_names_real_tests():
