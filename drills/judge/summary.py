@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from mrclab.common.units import exact_rate, format_duration
 from mrclab.drills import result
-from mrclab.drills.judge.fact import FactCheck
+from mrclab.drills.judge.checks.facts import FactCheck
 from mrclab.drills.judge.figure import FigureCheck, Scope
 from mrclab.drills.run.recording import Outage, Recording, Sample, interpolate
 from mrclab.drills.spec.load import plain_fabric

@@ -1,10 +1,12 @@
 """`report.html` and `sweep.html`, each one file that works offline."""
 
 import json
+import warnings
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import matplotlib.style
 
 from mrclab.common import units
 from mrclab.common.document import Document
@@ -15,14 +17,14 @@ from mrclab.drills.spec import timeline
 from mrclab.topo.drawing import fabric_svg
 from mrclab.topo.fabric import Fabric
 
-MAX_ROWS = 12
+_TEMPLATES = Path(__file__).parent / "templates"
 _LIVE_ON = {"bmv2": "live on BMv2", "embedded": "live on the embedded switch"}
 
 
 def render(template: str, **values: Any) -> str:
     """A page from `templates/`, with every name escaped."""
     pages = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -35,19 +37,17 @@ def render(template: str, **values: Any) -> str:
         count="{:,}".format,
         where=lambda switch: _LIVE_ON.get(switch, "simulated"),
     )
-    return pages.get_template(template).render(charts=charts, **values)
+    with matplotlib.style.context(_TEMPLATES / "charts.mplstyle"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw the text
+        return pages.get_template(template).render(charts=charts, **values)
 
 
 def render_report(result: Result) -> str:
     """The text of `report.html`."""
+    fabric, live = _fabric(result.runs[0]), result.switch in _LIVE_ON
+    settings = json.dumps(result.settings, indent=2, ensure_ascii=False)
     return render(
-        "report.html",
-        result=result,
-        live=result.switch in _LIVE_ON,
-        fabric=_fabric(result.runs[0]),
-        picture=_picture,
-        max_rows=MAX_ROWS,
-        settings=json.dumps(result.settings, indent=2, ensure_ascii=False),
+        "report.html", result=result, fabric=fabric, live=live, picture=_picture, settings=settings
     )
 
 

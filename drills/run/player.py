@@ -50,7 +50,6 @@ class Player:
         self._jobs: dict[str, Job] = {}
         self._commands: list[RunningCommand] = []
         self._stack = ExitStack()
-        self._cursors: dict[str, int] = {}
         self._traffic_ended = False
         self._lag = 0.0
         self._watched = scenario.hosts if len(scenario.hosts) < lab.fabric.host_count else None
@@ -65,7 +64,8 @@ class Player:
         watch_tables = bool(self._plan.checks_on(self._scenario, "static-tables"))
         tables_before = tables.read(lab, self._scenario) if watch_tables else {}
         frames = lab.count_frames()
-        lab.events(self._cursors)
+        cursors: dict[str, int] = {}
+        lab.events(cursors)  # moves the cursors past all that came before the drill
         with self._stack:
             if repair:
                 self._stack.callback(self._injector.clean_up)
@@ -75,7 +75,7 @@ class Player:
             stats_before = lab.stats()
             self._follow_schedule()
             stats_after = lab.stats()
-            recording.events = lab.events(self._cursors)
+            recording.events = lab.events(cursors)
             self._injector.finish()
             self._stop_traffic()
             recording.frames = lab.count_frames() - frames
@@ -98,9 +98,8 @@ class Player:
             count = min(count, duration / MIN_LIVE_INTERVAL)
         count = max(1, int(count))
         sample_times = [duration * (n / count) for n in range(1, count + 1)]
-        health_times = {
-            scenario.health_time(c.at) for c in self._plan.checks_on(scenario, "health")
-        }
+        health_checks = self._plan.checks_on(scenario, "health")
+        health_times = {scenario.health_time(check.at) for check in health_checks}
         ends = [(job.end, job) for job in scenario.jobs if job.end and job.end < duration]
         tasks = [
             *(_Task(job.start, partial(self._start, job)) for job in scenario.jobs),

@@ -1,7 +1,7 @@
 """The items of `traffic`, `timeline` and `checks`, in which one key says what kind each is."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
+from dataclasses import MISSING, Field, dataclass, fields
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, TypeAdapter, ValidationError, WithJsonSchema
@@ -44,12 +44,12 @@ class Kinds:
         def add(cls: type[T]) -> type[T]:
             assert self.classes.keys().isdisjoint(names), f"{names} is registered twice"
             self.classes |= dict.fromkeys(names, cls)
-            return dataclasses.dataclass(frozen=True, kw_only=True)(cls)
+            return dataclass(frozen=True, kw_only=True)(cls)
 
         return add
 
-    def _fields(self, kind: str) -> dict[str, dataclasses.Field[Any]]:
-        return {field.name: field for field in dataclasses.fields(self.classes[kind])}
+    def _fields(self, kind: str) -> dict[str, Field[Any]]:
+        return {field.name: field for field in fields(self.classes[kind])}
 
     def _is_unset(self, key: str, value: object) -> bool:
         if key not in self._unset.__annotations__:
@@ -70,18 +70,18 @@ class Kinds:
                 raise Invalid((misspelt[0],), "unknown key", suggest(misspelt[0], known))
             raise Invalid((self._tag,), "is needed", "add it")
         kind = one_of(*self.classes).read(item[self._tag], self._tag)
-        fields = self._fields(kind)
+        own = self._fields(kind)
         for key, value in item.items():
             if key not in known:
-                raise Invalid((key,), "unknown key", suggest(key, fields))
-            if key not in fields and not self._is_unset(key, value):
+                raise Invalid((key,), "unknown key", suggest(key, own))
+            if key not in own and not self._is_unset(key, value):
                 raise Invalid((key,), f"means nothing for {kind}", "remove it")
-        for key, field in fields.items():
-            is_needed = field.default is field.default_factory is dataclasses.MISSING
+        for key, field in own.items():
+            is_needed = field.default is MISSING and field.default_factory is MISSING
             if is_needed and (key not in item or self._is_unset(key, item[key])):
                 raise Invalid((key,), f"is needed for this {kind}", "add it")
         try:
-            return validate({key: item[key] for key in item if key in fields} | {self._tag: kind})
+            return validate({key: item[key] for key in item if key in own} | {self._tag: kind})
         except ValidationError as errors:
             # The union puts the kind in front of the key, where the file has no such level.
             details: list[Any] = [each | {"loc": each["loc"][1:]} for each in errors.errors()]

@@ -72,7 +72,7 @@ def load_drill(
         for key, value in drill_changes.items():
             own.set(key, value, origin="")
         fabric = lab.fabric if lab else _fabric(own, of_fabric, fabric_changes, switch)
-        if not (lab or simulated):  # a live link has no delay but the machine's
+        if not (lab or simulated):  # only a simulated link has a delay of its own
             fabric = dataclasses.replace(fabric, link_delay=0.0)
         name = name or fabric.transport.kind
         with own.locating():

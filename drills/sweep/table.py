@@ -8,16 +8,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import TYPE_CHECKING
 
 from mrclab.common.errors import BadInput
 from mrclab.drills.report import output
 from mrclab.drills.result import EXIT_STATUSES, Result, format_value
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from mrclab.drills.report.charts import Legend
 
 FORMAT_VERSION = 1
 _TABLE = "sweep.json"
@@ -106,32 +100,30 @@ def without_series(result: Result) -> Result:
     return dataclasses.replace(result, runs=runs)
 
 
-def _measurements(result: Result) -> Iterator[tuple[str, str, float]]:
+def _measurements(result: Result) -> Iterator[tuple[tuple[str, str], float]]:
+    """Each figure's name and unit, and its value."""
     prefix = {run.name: f"{run.name}: " if len(result.runs) > 1 else "" for run in result.runs}
     for run in result.runs:
-        yield f"{prefix[run.name]}total goodput", "rate", run.goodput
+        yield (f"{prefix[run.name]}total goodput", "rate"), run.goodput
     for check in result.checks:
         if check.value is not None and check.unit != "problems":
             name = prefix[check.run] + check.name + (f", against {check.of}" if check.of else "")
-            yield name, check.unit, check.value
+            yield (name, check.unit), check.value
 
 
 def _row(values: dict[str, str], results: dict[str, Result]) -> Row:
     judged = [result for result in results.values() if result.verdict != "overloaded"]
     samples: dict[tuple[str, str], list[float]] = {}
     for result in judged:
-        for key, value in {(name, unit): v for name, unit, v in _measurements(result)}.items():
+        for key, value in dict(_measurements(result)).items():
             samples.setdefault(key, []).append(value)
-    return Row(
-        values,
-        dict(Counter(result.verdict for result in results.values())),
-        list(dict.fromkeys(c.name for result in judged for c in result.checks if not c.passed)),
-        [
-            Spread(name, unit, found, fmean(found), stdev(found) if len(found) > 1 else 0.0)
-            for (name, unit), found in samples.items()
-        ],
-        list(results),
-    )
+    verdicts = dict(Counter(result.verdict for result in results.values()))
+    failed = dict.fromkeys(c.name for result in judged for c in result.checks if not c.passed)
+    figures = [
+        Spread(name, unit, found, fmean(found), stdev(found) if len(found) > 1 else 0.0)
+        for (name, unit), found in samples.items()
+    ]
+    return Row(values, verdicts, list(failed), figures, points=list(results))
 
 
 def refuse_replacing_another(folder: Path, points: set[str]) -> None:
@@ -150,11 +142,11 @@ def refuse_replacing_another(folder: Path, points: set[str]) -> None:
 
 def write_files(sweep: Sweep, folder: Path) -> None:
     """`sweep.html`, `sweep.csv` and `sweep.json`."""
-    from mrclab.drills.report import charts, pages  # matplotlib takes a second to load
+    from mrclab.drills.report import pages  # matplotlib takes a second to load
 
     units = {figure.name: figure.unit for row in sweep.rows for figure in row.figures}
-    plots = {name: charts.svg(partial(_plot, sweep, name, units[name]), 2.2) for name in units}
-    output.write_text(folder / "sweep.html", pages.render("sweep.html", sweep=sweep, plots=plots))
+    page = pages.render("sweep.html", sweep=sweep, units=units, plot=_plot)
+    output.write_text(folder / "sweep.html", page)
     output.write_csv(folder / "sweep.csv", _table(sweep))
     output.write_text(folder / _TABLE, json.dumps(dataclasses.asdict(sweep), indent=2) + "\n")
 
@@ -168,26 +160,26 @@ def _table(sweep: Sweep) -> output.Table:
             yield *start, each.name, each.unit, *spread
 
 
-def _plot(sweep: Sweep, name: str, unit: str, axes: "Axes") -> "Legend":
+def _plot(sweep: Sweep, name: str, unit: str) -> str:
     """The first key goes along the axis, and each combination of the others is a line."""
-    from mrclab.drills.report import charts
+    from mrclab.drills.report.charts import Chart, colour
 
     ticks: dict[str, int] = {}
     lines: dict[str, list[tuple[int, Spread]]] = {}
     for row in sweep.rows:
         along, *others = row.values.values() or ["all seeds"]
-        place = ticks.setdefault(along, len(ticks))
-        found = [(place, figure) for figure in row.figures if figure.name == name]
+        x = ticks.setdefault(along, len(ticks))
+        found = [(x, figure) for figure in row.figures if figure.name == name]
         lines.setdefault(", ".join(others), []).extend(found)
-    legend: Legend = []
+    chart = Chart(2.2)
     for position, (label, points) in enumerate(lines.items()):
-        color, places = charts.colour(position), [place for place, _ in points]
-        (line,) = axes.plot(places, [figure.mean for _, figure in points], "o-", color=color, ms=5)
-        for place, each in points:
-            axes.plot([place] * len(each.values), each.values, "_-", color=color, ms=9, alpha=0.5)
+        plot = partial(chart.axes.plot, color=colour(position))
+        (line,) = plot([x for x, _ in points], [each.mean for _, each in points], "o-", ms=5)
+        for x, each in points:
+            plot([x] * len(each.values), each.values, "_-", ms=9, alpha=0.5)
         if label:
-            legend.append((line, label))
-    axes.set_xticks(range(len(ticks)), [tick[:24] for tick in ticks])
-    axes.set_xlim(-0.5, len(ticks) - 0.5)
-    charts.value_axis(axes, unit)
-    return legend
+            chart.legend.append((line, label))
+    chart.axes.set_xticks(range(len(ticks)), [tick[:24] for tick in ticks])
+    chart.axes.set_xlim(-0.5, len(ticks) - 0.5)
+    chart.value_axis(unit)
+    return chart.svg()
