@@ -9,8 +9,8 @@ from typing import Any, cast
 from scapy.utils import RawPcapNgReader
 
 from bench.common import INCAST, PAIR, Figures, cpu_seconds, goodput, processes, ring, switch_kinds
-from mrclab.host_agent.packets import Write
-from mrclab.host_agent.wire import decode
+from mrclab.host_agent.wire.codec import decode
+from mrclab.host_agent.wire.packets import Write
 from mrclab.lab import JobSpec, Lab
 from mrclab.topo import names
 from mrclab.topo.frames import PROBE_SIZE
@@ -55,9 +55,9 @@ def _cuts(lab: Lab, spec: JobSpec, outage: str) -> tuple[list[float], list[float
         sent, crossed = [], set()
         with RawPcapNgReader(str(file)) as reader:
             for frame, meta in cast(Iterable[tuple[bytes, Any]], reader):
-                arrival = decode(frame)
-                if isinstance(arrival.packet, Write) and arrival.ev == names.entropy(0, 1):
-                    identity = arrival.packet.psn, arrival.packet.timestamp
+                parsed = decode(frame)
+                if isinstance(parsed.packet, Write) and parsed.ev == names.entropy(0, 1):
+                    identity = parsed.packet.psn, parsed.packet.timestamp
                     if frame[42:44] == b"\x04\x00":
                         sent.append(((meta.tshigh << 32 | meta.tslow) / meta.tsresol, identity))
                     else:

@@ -16,15 +16,16 @@ from bench.common import (
     switch_kinds,
 )
 from mrclab.controller.client import SwitchClient
-from mrclab.controller.entries import MICROSECOND, Boot, Entry, switch_entries
-from mrclab.host_agent import linux
+from mrclab.controller.entries import MICROSECOND, Boot, switch_entries
 from mrclab.host_agent.agent import Agent
-from mrclab.host_agent.control import Control
-from mrclab.host_agent.daemon import JITTER
+from mrclab.host_agent.daemon import linux
+from mrclab.host_agent.daemon.control import Control
+from mrclab.host_agent.daemon.process import JITTER
 from mrclab.lab import JobSpec, Lab
 from mrclab.lab.live import namespaces
 from mrclab.p4.program import read_program
 from mrclab.topo import names
+from mrclab.topo.forwarding import Entry
 from mrclab.topo.load import load_fabric
 
 IN_FLIGHT = 24
@@ -131,11 +132,11 @@ def _two_agents_cost(ends: list[socket.socket]) -> float:
         Agent(load_fabric(ONE_LEAF | {"link_delay": 0}), host, jitter=JITTER) for host in (0, 1)
     ]
     controls = [Control(agent) for agent in agents]
-    cards = [control.open_job("job", JobSpec("stream", ((0, 1),)), False) for control in controls]
+    infos = [control.open_job("job", JobSpec("stream", ((0, 1),)), False) for control in controls]
     for host, control in enumerate(controls):
-        control.connect_job("job", {1 - host: cards[1 - host][host]})
+        control.connect_job("job", {1 - host: infos[1 - host][host]})
         control.start_job("job")
-    start, counters = time.process_time(), agents[0].context.counters
+    start, counters = time.process_time(), agents[0].nic.counters
     while counters.data_packets < 1000 * IN_FLIGHT:
         for host, peer in (0, 1), (1, 0):
             frames = agents[host].transmit(now := time.process_time())

@@ -11,7 +11,7 @@ from mrclab.cli.common import JsonOption, count, print_json, print_table, say
 from mrclab.common.errors import BadInput
 
 if TYPE_CHECKING:
-    from mrclab.topo.planner import Design, Plan
+    from mrclab.topo.planner import Design, Proposal
 
 
 def plan(
@@ -65,7 +65,7 @@ def _write(files: dict[Path, str], force: bool) -> None:
     write_together({path: text.encode() for path, text in files.items()})
 
 
-def _show(result: "Plan") -> None:
+def _show(result: "Proposal") -> None:
     from mrclab.common.units import format_rate, format_share
 
     fabric, design = result.fabric, result.design

@@ -2,15 +2,17 @@
 
 import functools
 import importlib.util
+import pkgutil
 import sys
 import traceback
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from mrclab.common.errors import BadInput, Failed, suggest
 
-BUILT_IN = {"path_policy": ("spray", "random"), "congestion_control": ("nscc", "fixed")}
+T = TypeVar("T")
 
 _MODULE_PREFIX = "mrclab_plugin_"
 
@@ -19,14 +21,16 @@ class PluginError(Failed):
     """An exception in the user's code. The message is the user's part of the traceback."""
 
 
-def locate(reference: str, folder: Path, built_in: tuple[str, ...] = ()) -> str:
+def locate(reference: str, folder: Path, built_in: Collection[str] = ()) -> str:
     """A built-in's name, or the reference with its file made absolute. No code is run."""
     if reference.strip().lower() in built_in:
         return reference.strip().lower()
     file, _, name = reference.rpartition(":")
     if not file.endswith(".py") or not name.isidentifier():
-        hint = f", nor built in; {suggest(reference, built_in)}" if built_in else ""
-        raise BadInput(f"{reference!r} is not of the form file.py:name{hint}")
+        cause = f"{reference!r} is not of the form file.py:name"
+        if built_in:
+            raise BadInput(f"{cause}, nor built in", suggest(reference, built_in))
+        raise BadInput(cause)
     if not (folder / file).is_file():
         raise BadInput(f"there is no file {folder / file}", "correct the path")
     return f"{folder / file}:{name}"
@@ -44,6 +48,14 @@ def load(reference: str) -> Any:
         ]
         raise BadInput(f"{file} defines no {name}", suggest(name, own) if own else "add it")
     return getattr(module, name)
+
+
+def load_class(reference: str, built_in: Mapping[str, str], base: type[T]) -> type[T]:
+    """One of `built_in`, which maps names to `module:Class`, or else the user's own."""
+    found = pkgutil.resolve_name(built_in[reference]) if reference in built_in else load(reference)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise BadInput(f"{reference} must be a subclass of mrclab.lab.{base.__name__}")
+    return found
 
 
 @functools.cache

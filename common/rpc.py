@@ -1,7 +1,10 @@
-"""Method calls over a Unix socket.
+"""The one way to call an object that may be in another process.
 
-Messages are pickles, which is safe only because a lab's sockets are in a folder that no other
-user can enter.
+    service.call(Verbs.post_receive, qp, wr_id)
+
+The method is named by its class, so a type checker sees its arguments and its result, and no
+stub has to repeat it. Messages are pickles, which is safe only because a lab's sockets are in a
+folder that no other user can enter.
 """
 
 import pickle
@@ -10,13 +13,48 @@ import struct
 import threading
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
 from mrclab.common import plugins
 from mrclab.common.errors import Failed, MrclabError
 
+Target = TypeVar("Target", covariant=True)
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Method = Callable[Concatenate[Target, Arguments], Result]
+
+READ_SIZE = 1 << 18
 _LENGTH = struct.Struct("!Q")
+
+
+class Service(Protocol[Target]):
+    """Something on which the methods of `Target` can be called, here or over a socket."""
+
+    def call(
+        self,
+        method: Method[Target, Arguments, Result],
+        /,
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result: ...
+
+
+class Local(Generic[Target]):
+    """A `Service` in this process."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+
+    def call(
+        self,
+        method: Method[Target, Arguments, Result],
+        /,
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
+        return method(self._target, *arguments, **keywords)
 
 
 def encode(message: object) -> bytes:
@@ -38,7 +76,7 @@ def take_message(buffer: bytearray) -> Any | None:
 
 def read_message(connection: socket.socket, buffer: bytearray) -> Any:
     while (message := take_message(buffer)) is None:
-        data = connection.recv(1 << 18)
+        data = connection.recv(READ_SIZE)
         if not data:
             raise ConnectionResetError
         buffer += data
@@ -49,13 +87,21 @@ def answer(target: object, request: tuple[str, tuple[Any, ...], dict[str, Any]])
     """Carry a call out. A mistake of ours reaches the caller too, and the log has its traceback."""
     method, arguments, keywords = request
     try:
-        return encode((True, getattr(target, method)(*arguments, **keywords)))
+        return encode((None, getattr(target, method)(*arguments, **keywords)))
     except MrclabError as error:
-        return encode((False, error))
+        return encode((error, None))
     except Exception as error:
         traceback.print_exc()
         unexpected = Failed(f"{method} failed with {error!r}", "`mrclab logs` has the details")
-        return encode((False, plugins.blame(error) or unexpected))
+        return encode((plugins.blame(error) or unexpected, None))
+
+
+def serve(connection: socket.socket, target: object) -> None:
+    """Answer one client's calls until it hangs up."""
+    buffer = bytearray()
+    with connection, suppress(OSError):
+        while True:
+            connection.sendall(answer(target, read_message(connection, buffer)))
 
 
 def listen(path: Path) -> socket.socket:
@@ -66,10 +112,10 @@ def listen(path: Path) -> socket.socket:
     return listener
 
 
-class Client:
-    """Stands in for the object behind a socket. It connects on first use, and after a failure."""
+class Client(Generic[Target]):
+    """A `Service` behind a Unix socket. It connects on first use, and again after a failure."""
 
-    def __init__(self, path: Path, on_silence: Callable[[], MrclabError], timeout: float) -> None:
+    def __init__(self, path: Path, on_silence: Callable[[], Exception], timeout: float) -> None:
         self._path = path
         self._on_silence = on_silence
         self._timeout = timeout
@@ -77,18 +123,22 @@ class Client:
         self._buffer = bytearray()
         self._lock = threading.Lock()
 
-    def __getattr__(self, method: str) -> Callable[..., Any]:
-        return lambda *arguments, **keywords: self._call((method, arguments, keywords))
-
-    def _call(self, request: object) -> Any:
+    def call(
+        self,
+        method: Method[Target, Arguments, Result],
+        /,
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
+        result: Result
         with self._lock:
             try:
-                succeeded, result = self._exchange(request)
+                error, result = self._exchange((method.__name__, arguments, keywords))
             except OSError:
-                self.disconnect()
+                self.close()
                 raise self._on_silence() from None
-        if not succeeded:
-            raise result
+        if error:
+            raise error
         return result
 
     def _exchange(self, request: object) -> Any:
@@ -100,10 +150,10 @@ class Client:
             self._connection.sendall(encode(request))
             return read_message(self._connection, self._buffer)
         except KeyboardInterrupt:
-            self.disconnect()  # or the next call would read this one's answer
+            self.close()  # or the next call would read this one's answer
             raise
 
-    def disconnect(self) -> None:
+    def close(self) -> None:
         if self._connection:
             self._connection.close()
         self._connection = None

@@ -12,10 +12,10 @@ from p4.v1 import p4runtime_pb2, p4runtime_pb2_grpc
 from p4runtime_sh.context import P4Type
 
 from mrclab.common.errors import BadInput, Failed
-from mrclab.controller.entries import Entry
 from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.controller.schema import read_schema
 from mrclab.p4.program import CompiledProgram
+from mrclab.topo.forwarding import Entry
 
 TIMEOUT = 60.0
 _CHANNEL_OPTIONS = [

@@ -1,12 +1,11 @@
 """A switch's table entries: a pure function of the fabric. No fault ever changes them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from mrclab.common import plugins
 from mrclab.common.errors import BadInput
-from mrclab.topo import names
-from mrclab.topo.fabric import Fabric
+from mrclab.topo.fabric import Fabric, forwarding_of
+from mrclab.topo.forwarding import Entry
 from mrclab.topo.frames import HIGH_PRIORITY, TRIM_SIZE, Dscp
 from mrclab.topo.names import Node
 from mrclab.topo.sizing import Sizing
@@ -18,29 +17,21 @@ PORT_COUNTERS = ("received", "sent", "marked", "trimmed")
 
 _TIME_FRACTION = 1 << 16
 
-Match = int | tuple[int, int]
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One table entry. Names may be shortened to any unique ending, as in p4runtime-shell.
-
-    A pair in `match` is a value and prefix length, a value and mask, or the ends of a range.
-    """
-
-    table: str
-    match: Mapping[str, Match]
-    action: str
-    params: Mapping[str, int] = field(default_factory=dict)
-    priority: int = 0
-
 
 @dataclass(frozen=True)
 class Boot:
-    """What a user's hook is told about the switch that is booting."""
+    """What a user's hook is told about the switch that is booting.
+
+    >>> def entries(boot: Boot) -> list[Entry]:
+    ...     if boot.switch.kind == "spine":
+    ...         return []
+    ...     return [Entry("traffic_class", {"dscp": 46}, "high_priority")]
+    """
 
     fabric: Fabric
+    """The lab's, with every default filled in."""
     switch: Node
+    """The one that is booting."""
     tick: float
     """Seconds in one unit of `ingress_global_timestamp`."""
 
@@ -62,7 +53,7 @@ def common_entries(boot: Boot) -> list[Entry]:
     """The entries that belong to no port, those of the user's hook among them."""
     trimmable = (Dscp.DATA, Dscp.RESENT) if boot.fabric.queue.trimming else ()
     return [
-        Entry("own_segment", {"block": names.BLOCK, "usid": boot.switch.usid}, "shift"),
+        *forwarding_of(boot.fabric).switch_entries(boot.switch),
         *(Entry("traffic_class", {"dscp": int(dscp)}, "trimmable") for dscp in trimmable),
         *(
             Entry("traffic_class", {"dscp": int(dscp)}, "high_priority")
@@ -75,12 +66,6 @@ def common_entries(boot: Boot) -> list[Entry]:
 def port_entries(boot: Boot, neighbour: Node, port: int) -> list[Entry]:
     """The route to one neighbour, and the queue of its port."""
     fabric, switch, sizing = boot.fabric, boot.switch, Sizing.of(boot.fabric)
-    route = {"block": names.BLOCK, "usid": fabric.segment(switch, neighbour)}
-    next_hop = {
-        "port": port,
-        "source": int.from_bytes(names.mac(switch, switch.plane), "big"),
-        "destination": int.from_bytes(names.mac(neighbour, switch.plane), "big"),
-    }
     byte_time = boot.time(8 / fabric.rate(switch, neighbour))
     data_limit = sizing.queue_bytes * byte_time
     control_limit = data_limit + sizing.control_bytes * byte_time
@@ -95,10 +80,8 @@ def port_entries(boot: Boot, neighbour: Node, port: int) -> list[Entry]:
         "trim_bytes": TRIM_SIZE,
         "trim_dscp": int(Dscp.TRIMMED_LAST_HOP if neighbour.is_host else Dscp.TRIMMED),
     }
-    return [
-        Entry("route", route, "forward", next_hop),
-        Entry("port_queue", {"port": port}, "configure", queue),
-    ]
+    routes = forwarding_of(fabric).port_entries(switch, neighbour, port)
+    return [*routes, Entry("port_queue", {"port": port}, "configure", queue)]
 
 
 def _hook_entries(hook: str, boot: Boot) -> list[Entry]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mrclab.controller.entries import Entry
+from mrclab.topo.forwarding import Entry
 
 CounterCells = Mapping[str, Mapping[int, int]]
 """Frames, by a counter's name and index. Cells at zero are left out."""
@@ -11,5 +11,7 @@ CounterCells = Mapping[str, Mapping[int, int]]
 
 @dataclass(frozen=True)
 class CountedEntry:
+    """An `entry` that a switch holds, and the `packets` that have matched it."""
+
     entry: Entry
     packets: int

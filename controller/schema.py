@@ -9,7 +9,8 @@ from p4.v1 import p4runtime_pb2
 from p4runtime_sh.context import Context, P4Type
 
 from mrclab.common.errors import BadInput, suggest
-from mrclab.controller.entries import PORT_COUNTERS, Entry, Match
+from mrclab.controller.entries import PORT_COUNTERS
+from mrclab.topo.forwarding import Entry, Match
 
 _KINDS = p4info_pb2.MatchField
 _PAIRS = {  # the message field of a match kind, and the names of its two values

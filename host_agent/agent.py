@@ -1,42 +1,95 @@
-"""A whole host: transport, prober, tunnel and jobs. The daemon and the simulator drive it alike."""
+"""A whole host: transport, prober, tunnel and jobs. The daemon and the simulator drive it alike.
+
+A driver calls `receive`, `set_port` and `send_ip` as things happen, then `transmit` for the frames
+to send, and `transmit` again by `deadline` at the latest.
+"""
+
+from functools import partial
 
 from mrclab.common import plugins
-from mrclab.host_agent.context import Context
-from mrclab.host_agent.jobs import Job
+from mrclab.common.events import EventLog
+from mrclab.host_agent.congestion.interface import CongestionControl
+from mrclab.host_agent.executor import Executor
+from mrclab.host_agent.multipath.peer import Algorithms, MrcPeer, PathsPeer
+from mrclab.host_agent.multipath.policy import PathPolicy
 from mrclab.host_agent.prober import Prober
-from mrclab.host_agent.transport import Transport
+from mrclab.host_agent.roce.baseline import BaselinePeer
+from mrclab.host_agent.transport.endpoint import Endpoint
+from mrclab.host_agent.transport.nic import Nic
 from mrclab.host_agent.tunnel import Tunnel
+from mrclab.host_agent.wire.codec import UDP_PORTS, BadFrame, ParsedPacket, decode
+from mrclab.host_agent.wire.packets import EndpointOp, EndpointPacket
+from mrclab.topo import names
 from mrclab.topo.fabric import Fabric
+from mrclab.topo.settings import CONGESTION_CONTROLS, PATH_POLICIES
+
+TRANSPORTS: dict[str, type[PathsPeer]] = {"mrc": MrcPeer, "roce": BaselinePeer}
+
+
+def algorithms(fabric: Fabric) -> Algorithms:
+    """The classes that a fabric names. This runs the user's file, if it names one."""
+    settings = fabric.transport
+    return Algorithms(
+        plugins.load_class(settings.path_policy, PATH_POLICIES, PathPolicy),
+        plugins.load_class(settings.congestion_control, CONGESTION_CONTROLS, CongestionControl),
+    )
 
 
 class Agent:
     def __init__(self, fabric: Fabric, host: int, seed: int = 0, jitter: float = 0.0) -> None:
-        self.context = Context(fabric, host, seed, jitter)
-        self.transport = Transport(self.context)
-        self.prober = Prober(self.context)
-        self.transport.on_own_probe = self.prober.on_return
-        self.tunnel = Tunnel(self.transport)
-        self.jobs: dict[str, Job] = {}
+        nic = self.nic = Nic(fabric, host, seed, jitter)
+        new_peer = partial(TRANSPORTS[fabric.transport.kind], nic, algorithms(fabric))
+        self.endpoint = Endpoint(nic, new_peer)
+        self.prober = Prober(nic)
+        self.tunnel = Tunnel(self.endpoint)
+        self.jobs: dict[str, Executor] = {}
+        self.timeline = EventLog()
         self.now = 0.0
         """The time that the driver last gave."""
+        self._address = names.host_address(host)
+        self._udp_ports = UDP_PORTS | {fabric.udp_port}
 
     @property
     def deadline(self) -> float:
-        deadline = min(self.transport.deadline, self.prober.deadline)
+        deadline = min(self.endpoint.timers.next_due, self.prober.timers.next_due)
         for job in self.jobs.values():
-            deadline = min(deadline, job.deadline)
+            if job.workload.wake_at < deadline:
+                deadline = job.workload.wake_at
         return deadline
 
     def receive(self, frame: bytes, plane: int, now: float) -> None:
         self.now = now
+        self.nic.ports[plane].counters.frames_received += 1
         try:
-            self.transport.receive(frame, plane, now)
+            self._deliver(decode(frame, self._udp_ports), plane, now)
+        except BadFrame as error:
+            self.nic.counters.bad_frames[error.args[0]] += 1
         except Exception as error:
             self._survive(error)
 
+    def _deliver(self, parsed: ParsedPacket, plane: int, now: float) -> None:
+        packet = parsed.packet
+        if parsed.destination != self._address:
+            raise BadFrame("for another host")
+        if isinstance(packet, EndpointPacket):
+            if packet.op not in (EndpointOp.PORT_STATUS, EndpointOp.EV_PROBE):
+                raise BadFrame("reserved endpoint operation")
+            if parsed.source == self._address:
+                return self.prober.on_return(packet.id, now)
+            source = names.host_number(parsed.source)
+            return self.endpoint.receive_endpoint_packet(packet, source, parsed.ev, now)
+        if packet.qp not in self.endpoint.qps and not parsed.trimmed:
+            self.tunnel.accept(packet.qp, names.host_number(parsed.source))
+        self.endpoint.receive(packet, parsed, plane, now)
+        if self.tunnel.channels.completions:
+            self.tunnel.channels.poll()
+        for job in self.jobs.values():
+            if job.channels.completions:
+                job.poll()
+
     def set_port(self, plane: int, up: bool, now: float) -> None:
         self.now = now
-        self.transport.set_port(plane, up, now)
+        self.endpoint.set_port(plane, up, now)
 
     def send_ip(self, packet: bytes, now: float) -> None:
         self.now = now
@@ -46,21 +99,25 @@ class Agent:
             self._survive(error)
 
     def transmit(self, now: float) -> list[tuple[int, bytes]]:
+        """Run the timers that are due, and return the frames to send, each with its plane."""
         self.now = now
-        if now >= self.prober.deadline:
+        if now >= self.prober.timers.next_due:
             self.prober.on_timer(now)
         for job in self.jobs.values():
-            if now >= job.deadline:
+            if now >= job.workload.wake_at:
                 job.on_timer()
         try:
-            return self.transport.transmit(now)
+            frames = self.endpoint.transmit(now)
         except Exception as error:
             self._survive(error)
-            return self.transport.transmit(now)
+            frames = self.endpoint.transmit(now)
+        while self.nic.events:
+            self.timeline.add(self.nic.events.popleft().for_timeline(f"h{self.nic.host}"))
+        return frames
 
     def _survive(self, error: Exception) -> None:
         """An exception in a user's policy fails the QPs, with the user's traceback as the cause."""
         blamed = error if isinstance(error, plugins.PluginError) else plugins.blame(error)
         if blamed is None:
             raise error
-        self.transport.fail_qps(str(blamed), self.now)
+        self.endpoint.fail_qps(str(blamed), self.now)

@@ -6,86 +6,114 @@ A slot is free again when its write completes: the receiver has read it before i
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 
-from mrclab.host_agent.queue_pair import QueuePair
-from mrclab.host_agent.transport import Transport
-from mrclab.host_agent.verbs import Completion, QpAddress, RemoteMemory
+from mrclab.host_agent.transport.endpoint import Endpoint
+from mrclab.host_agent.transport.peer import Peer
+from mrclab.host_agent.transport.queue_pair import QueuePair
+from mrclab.host_agent.transport.requester import Message
+from mrclab.host_agent.transport.verbs import Completion, QpAddress, QpOptions, RemoteMemory
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.sizing import Sizing
-
-Chunk = bytes | memoryview
+from mrclab.workloads.workload import Chunk
 
 
 @dataclass(frozen=True)
 class Layout:
-    lanes: int
-    """QPs, which take the chunks in turn."""
+    qps: int
+    """They take the chunks in turn."""
     slots: int
-    chunk: int
+    """In the ring of each QP."""
+    chunk_size: int
 
     @classmethod
     def of(cls, fabric: Fabric) -> "Layout":
         settings, sizing = fabric.transport, Sizing.of(fabric)
-        lanes = settings.qps or (fabric.planes if settings.kind == "roce" else 1)
+        qps = settings.qps or (fabric.planes if settings.kind == "roce" else 1)
         # A fast fabric needs the whole receive window to ride out a loss. On a slow one, small
         # chunks let a transfer stop soon after it is told to.
         window = round(1.5 * fabric.planes * sizing.base_rtt / sizing.frame_time)
         packets = 128 if window >= 128 else window // 4
-        return cls(lanes, settings.max_imm, max(4, packets // lanes) * fabric.mtu)
+        return cls(qps, settings.max_imm, max(4, packets // qps) * fabric.mtu)
+
+
+class Channels:
+    """The QPs of one application's channels, which share a completion queue."""
+
+    def __init__(
+        self, endpoint: Endpoint[Peer], layout: Layout, options: QpOptions | None = None
+    ) -> None:
+        self.endpoint = endpoint
+        self.layout = layout
+        self.completions: deque[Completion] = deque()
+        self._options = options
+        self._handlers: dict[int, Callable[[Completion], None]] = {}
+
+    def create_qps(
+        self,
+        peer: int,
+        number: int | None,
+        handler: Callable[[Completion], None],
+        refill: Callable[[], None] | None = None,
+    ) -> list[QueuePair]:
+        qps = [
+            self.endpoint.create_qp(peer, self.completions, self._options, number, refill)
+            for _ in range(self.layout.qps)
+        ]
+        self._handlers |= {qp.address.number: handler for qp in qps}
+        return qps
+
+    def poll(self) -> None:
+        """Hand each success to its channel. A failure shows as the error of its QP."""
+        while self.completions:
+            completion = self.completions.popleft()
+            if completion.ok:
+                self._handlers[completion.qp](completion)
 
 
 class Outbox:
-    def __init__(
-        self,
-        transport: Transport,
-        peer: int,
-        layout: Layout,
-        create_qp: Callable[[Callable[[Completion], None]], QueuePair] | None = None,
-    ) -> None:
-        create_qp = create_qp or partial(transport.create_qp, peer)
-        self.qps = [create_qp(self._on_completion) for _ in range(layout.lanes)]
-        for qp in self.qps:
-            qp.requester.on_empty = self._pump
-        self._layout = layout
+    """The sending end. `qp_number` is given where the two ends have agreed on it in advance."""
+
+    def __init__(self, channels: Channels, peer: int, qp_number: int | None = None) -> None:
+        self.qps = channels.create_qps(peer, qp_number, self._on_completion, refill=self._post)
+        self._endpoint = channels.endpoint
+        self._layout = channels.layout
         self._rings: list[RemoteMemory] = []
         self._sources: deque[Iterator[Chunk]] = deque()
         self._posted = 0
         self.acked_bytes = 0
-        self.on_idle: Callable[[], None] = lambda: None
 
     def connect(self, ends: list[tuple[QpAddress, RemoteMemory]]) -> None:
         for qp, (address, ring) in zip(self.qps, ends, strict=True):
             qp.connect(address)
             self._rings.append(ring)
 
-    def stream(self, chunks: Iterator[Chunk]) -> None:
-        """Send these chunks. Each is drawn only when the transport is ready for it."""
-        self._sources.append(chunks)
-        self._pump()
+    def chunk_size(self, total: int | None) -> int:
+        """A short transfer is cut finer, so that every QP gets a part of it."""
+        largest = self._layout.chunk_size
+        return min(largest, -(-total // self._layout.qps)) if total else largest
 
-    def send(self, data: Chunk) -> None:
-        view = memoryview(data)
-        step = max(1, min(self._layout.chunk, -(-len(view) // self._layout.lanes)))
-        self.stream(view[start : start + step] for start in range(0, len(view), step))
+    def stream(self, chunks: Iterator[Chunk]) -> None:
+        self._sources.append(chunks)
+        self._post()
 
     def halt(self) -> None:
         self._sources.clear()
 
     @property
     def backlog(self) -> int:
-        """Calls of `send` or `stream` whose data has not all been posted."""
+        """Calls of `stream` whose data has not all been posted."""
         return len(self._sources)
 
     @property
     def idle(self) -> bool:
         return not self._sources and not any(qp.requester.messages for qp in self.qps)
 
-    def _pump(self) -> None:
+    def _post(self) -> None:
+        """Keep one message waiting on each QP, while its ring has a free slot."""
         layout = self._layout
         while self._sources and not all(qp.requester.unsent for qp in self.qps):
-            round_, lane = divmod(self._posted, layout.lanes)
-            qp, ring = self.qps[lane], self._rings[lane]
+            round_, turn = divmod(self._posted, layout.qps)
+            qp, ring = self.qps[turn], self._rings[turn]
             if len(qp.requester.messages) >= layout.slots or qp.state != "ready":
                 return
             chunk = next(self._sources[0], None)
@@ -93,43 +121,39 @@ class Outbox:
                 self._sources.popleft()
                 continue
             slot = round_ % layout.slots
+            address = ring.address + slot * layout.chunk_size
             self._posted += 1
-            qp.post_write(0, memoryview(chunk), ring.address + slot * layout.chunk, ring.key, slot)
+            self._endpoint.post_write(qp, Message(0, memoryview(chunk), address, ring.key, slot))
 
     def _on_completion(self, completion: Completion) -> None:
-        if completion.ok:
-            self.acked_bytes += completion.length
-            self._pump()
-            if self.idle:
-                self.on_idle()
+        self.acked_bytes += completion.length
+        self._post()
 
 
 class Inbox:
-    """`on_chunk` gets the chunks in order, and must copy what it wants to keep."""
+    """The receiving end. `on_chunk` gets the chunks in order, and must copy what it keeps."""
 
     def __init__(
         self,
-        transport: Transport,
+        channels: Channels,
         peer: int,
-        layout: Layout,
         on_chunk: Callable[[Chunk], None],
-        create_qp: Callable[[Callable[[Completion], None]], QueuePair] | None = None,
+        qp_number: int | None = None,
         agreed_ring: RemoteMemory | None = None,
     ) -> None:
-        memory = transport.context.memory
-        create_qp = create_qp or partial(transport.create_qp, peer)
-        lanes = range(layout.lanes)
-        self.qps = [create_qp(partial(self._on_completion, lane)) for lane in lanes]
+        layout, memory = channels.layout, channels.endpoint.memory
+        self.qps = channels.create_qps(peer, qp_number, self._on_completion)
         self.rings = [
             memory.register_as(agreed_ring)
             if agreed_ring
-            else memory.register(layout.slots * layout.chunk)
-            for _ in lanes
+            else memory.register(layout.slots * layout.chunk_size)
+            for _ in self.qps
         ]
-        self._layout = layout
+        self._chunk_size = layout.chunk_size
         self._on_chunk = on_chunk
-        self._early: list[deque[bytes]] = [deque() for _ in lanes]
-        self._next_lane = 0
+        self._positions = {qp.address.number: position for position, qp in enumerate(self.qps)}
+        self._early: list[deque[bytes]] = [deque() for _ in self.qps]
+        self._turn = 0
         for qp in self.qps:
             for _ in range(layout.slots):
                 qp.post_receive(0)
@@ -141,18 +165,16 @@ class Inbox:
         for qp, address in zip(self.qps, addresses, strict=True):
             qp.connect(address)
 
-    def _on_completion(self, lane: int, completion: Completion) -> None:
-        if not completion.ok:
-            return
-        self.qps[lane].post_receive(0)
-        start = (completion.immediate or 0) * self._layout.chunk
-        chunk = self.rings[lane].bytes[start : start + completion.length]
-        if lane != self._next_lane:
-            return self._early[lane].append(bytes(chunk))
+    def _on_completion(self, completion: Completion) -> None:
+        position, slot = self._positions[completion.qp], completion.immediate or 0
+        self.qps[position].post_receive(0)
+        chunk = self.rings[position].bytes[slot * self._chunk_size :][: completion.length]
+        if position != self._turn:
+            return self._early[position].append(bytes(chunk))
         self._deliver(chunk)
-        while self._early[self._next_lane]:
-            self._deliver(self._early[self._next_lane].popleft())
+        while self._early[self._turn]:
+            self._deliver(self._early[self._turn].popleft())
 
     def _deliver(self, chunk: Chunk) -> None:
-        self._next_lane = (self._next_lane + 1) % self._layout.lanes
+        self._turn = (self._turn + 1) % len(self.qps)
         self._on_chunk(chunk)

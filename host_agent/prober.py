@@ -7,11 +7,13 @@ loses a probe is probed faster until it has been clean for a while.
 from collections import deque
 from dataclasses import dataclass
 
-from mrclab.host_agent.context import Context
-from mrclab.host_agent.packets import EndpointOp, EndpointRequest
-from mrclab.host_agent.timers import NEVER
-from mrclab.host_agent.wire import Envelope
-from mrclab.topo.fabric import Fabric, Route
+from mrclab.host_agent.multipath.probe_ids import ProbeIds
+from mrclab.host_agent.transport.nic import Nic
+from mrclab.host_agent.transport.timers import NEVER, Timer, TimerTable
+from mrclab.host_agent.wire.packets import EndpointOp, EndpointRequest
+from mrclab.host_agent.wire.template import HeaderTemplate
+from mrclab.topo import routes
+from mrclab.topo.fabric import Fabric
 from mrclab.topo.frames import PROBE_SIZE, Dscp
 from mrclab.topo.sizing import Sizing
 
@@ -21,7 +23,7 @@ SPEED_UP = 4
 WINDOW_ROUNDS = 40
 _ALERT_ROUNDS = 12
 _ROUND_FRAMES = 74  # 250 ms at 10 Mb/s
-_SHORTEST_ROUND, _LONGEST_ROUND = 1e-3, 0.25
+_MIN_ROUND, _MAX_ROUND = 1e-3, 0.25
 
 Target = tuple[int, int | None]
 """A plane, and a spine or None for the leaf alone."""
@@ -38,73 +40,79 @@ def probe_interval(fabric: Fabric, live: bool) -> float:
     sizing = Sizing.of(fabric)
     if fabric.probing.interval:
         return max(sizing.seconds(fabric.probing.interval), sizing.frame_time)
-    usual = min(max(_ROUND_FRAMES * sizing.frame_time, _SHORTEST_ROUND), _LONGEST_ROUND)
+    usual = min(max(_ROUND_FRAMES * sizing.frame_time, _MIN_ROUND), _MAX_ROUND)
     if live:
-        usual = _LONGEST_ROUND  # here probes cost CPU, which a faster link does not make cheaper
+        usual = _MAX_ROUND  # here probes cost CPU, which a faster link does not make cheaper
     probes = 1 + -(-fabric.spines // fabric.hosts_per_leaf)
     probe_time = sizing.frame_time * PROBE_SIZE / sizing.frame_bytes
     return max(usual, 1.5 * probes * probe_time / LINK_SHARE)
 
 
 class Prober:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._interval = probe_interval(context.fabric, context.timers.jitter > 0)
-        self._timeout = 2 * context.timers.probe_timeout
-        self._envelopes: dict[Target, Envelope | None] = {}
+    def __init__(self, nic: Nic) -> None:
+        self._nic = nic
+        self._interval = probe_interval(nic.fabric, nic.timeouts.jitter > 0)
+        self._timeout = 2 * nic.timeouts.probe_timeout
+        self._templates: dict[Target, HeaderTemplate | None] = {}
         self._samples: dict[Target, deque[Sample]] = {}
-        self._waiting: dict[int, Sample] = {}
+        self._probes: ProbeIds[Sample] = ProbeIds(remembered=8192)
         self._unjudged: deque[tuple[Target, Sample]] = deque()
         self._alert_until: dict[Target, float] = {}
-        self._credit = dict.fromkeys(context.ports, 0.0)
-        self._next_id = 0
+        self._credit = dict.fromkeys(nic.ports, 0.0)
+        self.timers = TimerTable()
         self.returned = 0
         self.slow = 0
         """Probes that took longer than the base RTT. No queue holds them, so the machine did."""
         self._round = 0
-        self._round_at = self._last_tick = self.deadline = NEVER
+        self._round_at = self._last_tick = NEVER
 
     def start(self, now: float) -> None:
         if self._round_at == NEVER:
-            self._round_at = self._last_tick = self.deadline = now
+            self._round_at = self._last_tick = now
+            self.timers.arm(Timer.PROBER, now)
 
     def probe_unproven(self, now: float) -> list[Target]:
         """Of this host's share of the links, probe those that no probe has yet come back over."""
         unproven = []
-        for plane in self._context.ports:
+        for plane in self._nic.ports:
             for target in self._share(plane, 0):
                 samples = self._samples.get(target, ())
                 if not any(sample.returned for sample in samples):
                     if not samples or samples[-1].sent_at + self._timeout < now:
                         self._send(target, now)
-                    unproven += [target] * (target in self._samples)
+                    if target in self._samples:  # or else its link is not built
+                        unproven.append(target)
         return unproven
 
     def on_return(self, probe_id: int, now: float) -> None:
-        if sample := self._waiting.pop(probe_id, None):
+        if sample := self._probes.take(probe_id):
             sample.returned = True
             self.returned += 1
-            self.slow += now - sample.sent_at > self._context.timers.base_rtt
+            if now - sample.sent_at > self._nic.timeouts.base_rtt:
+                self.slow += 1
 
     def on_timer(self, now: float) -> None:
+        self.timers.stop(Timer.PROBER)
         self._judge(now)
         round_due = now >= self._round_at
-        for plane in self._context.ports:
+        for plane in self._nic.ports:
             usual = self._share(plane, self._round) if round_due else []
             for target in (*usual, *self._extra(plane, usual, now)):
                 self._send(target, now)
         self._last_tick = now
         if round_due:
             # Hosts count rounds alike, so that their turns fit together, but do not fire at once.
-            phase = self._context.host / self._context.fabric.host_count
+            phase = self._nic.host / self._nic.fabric.host_count
             self._round = round(now / self._interval - phase) + 1
             self._round_at = (self._round + phase) * self._interval
-        soon = now + self._interval / SPEED_UP if self._alert_until else NEVER
-        self.deadline = min(self._round_at, soon)
+        self.timers.arm(Timer.PROBER, self._round_at)
+        if self._alert_until:
+            self.timers.arm(Timer.PROBER, now + self._interval / SPEED_UP)
 
     def _share(self, plane: int, round_: int) -> list[Target]:
-        fabric = self._context.fabric
-        first = (self._context.host + round_) % fabric.hosts_per_leaf
+        """What this host probes in a round: its leaf, and its turn of the spines."""
+        fabric = self._nic.fabric
+        first = (self._nic.host + round_) % fabric.hosts_per_leaf
         spines = range(first, fabric.spines, fabric.hosts_per_leaf)
         return [(plane, None), *((plane, spine) for spine in spines)]
 
@@ -113,7 +121,7 @@ class Prober:
         alerts = [target for target in self._alert_until if target[0] == plane]
         if not alerts:
             return []
-        allowed = LINK_SHARE / (self._context.ports[plane].byte_time * PROBE_SIZE)
+        allowed = LINK_SHARE / (self._nic.ports[plane].byte_time * PROBE_SIZE)
         spare = allowed - len(self._share(plane, self._round)) / self._interval
         self._credit[plane] += max(0.0, spare) * min(now - self._last_tick, self._interval)
         # A leaf probe goes with them, to tell a fault of the host's own link from one beyond.
@@ -131,21 +139,20 @@ class Prober:
         self._alert_until = {key: until for key, until in self._alert_until.items() if until > now}
 
     def _send(self, target: Target, now: float) -> None:
-        context = self._context
-        if target not in self._envelopes:
-            route = Route(context.host, context.host, *target)
-            built = context.fabric.has_route(route)
-            self._envelopes[target] = Envelope(context.fabric, route) if built else None
-        if envelope := self._envelopes[target]:
-            sample = Sample(now, False)
+        if target not in self._templates:
+            self._templates[target] = self._template(*target)
+        if template := self._templates[target]:
+            sample = Sample(now, returned=False)
             samples = self._samples.setdefault(target, deque(maxlen=WINDOW_ROUNDS * SPEED_UP))
             samples.append(sample)
             self._unjudged.append((target, sample))
-            self._next_id = (self._next_id + 1) & 0xFFFF
-            self._waiting.pop((self._next_id - 0x2000) & 0xFFFF, None)
-            self._waiting[self._next_id] = sample
-            probe = EndpointRequest(self._next_id, EndpointOp.EV_PROBE)
-            context.send(target[0], envelope.wrap(probe, Dscp.CONTROL), now)
+            probe = EndpointRequest(self._probes.issue(sample), EndpointOp.EV_PROBE)
+            self._nic.send(template, probe, Dscp.CONTROL, now)
+
+    def _template(self, plane: int, spine: int | None) -> HeaderTemplate | None:
+        fabric, host = self._nic.fabric, self._nic.host
+        ev = self._nic.forwarding.ev_along(routes.via(fabric, host, host, plane, spine))
+        return None if ev is None else HeaderTemplate(fabric, host, host, ev, plane)
 
     def results(self, now: float) -> dict[Target, list[tuple[float, bool]]]:
         """The recent probes of each target that have come back or have had time to."""

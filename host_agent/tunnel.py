@@ -3,18 +3,20 @@
 The QP numbers and keys are agreed in advance, so a channel opens with its first packet.
 """
 
-from collections.abc import Callable
+from collections import deque
 
-from mrclab.host_agent.channel import Chunk, Inbox, Layout, Outbox
-from mrclab.host_agent.queue_pair import QueuePair
-from mrclab.host_agent.timers import NEVER
-from mrclab.host_agent.transport import AGREED_QPS, Transport
-from mrclab.host_agent.verbs import RETRY_FOR_EVER, Completion, QpAddress, QpOptions, RemoteMemory
+from mrclab.host_agent.channel import Channels, Inbox, Layout, Outbox
+from mrclab.host_agent.transport.endpoint import AGREED_QPS, Endpoint
+from mrclab.host_agent.transport.peer import Peer
+from mrclab.host_agent.transport.timers import NEVER
+from mrclab.host_agent.transport.verbs import RETRY_FOR_EVER, QpAddress, QpOptions, RemoteMemory
 from mrclab.topo import names
+from mrclab.workloads.workload import Chunk
 
 TUNNEL_MTU = 4096
 _MAX_WAITING = 256
 _OPTIONS = QpOptions(first_psn=0, give_up=NEVER, retry_exponential=RETRY_FOR_EVER)
+_IPV6_DESTINATION, _IPV4_DESTINATION = slice(24, 40), slice(16, 20)
 
 
 def _sending_qp(peer: int) -> int:
@@ -26,51 +28,43 @@ def _receiving_qp(peer: int) -> int:
 
 
 class Tunnel:
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-        self._host = transport.context.host
-        self._layout = Layout(1, transport.context.fabric.transport.max_imm, TUNNEL_MTU)
+    def __init__(self, endpoint: Endpoint[Peer]) -> None:
+        self._endpoint = endpoint
+        self._host = endpoint.nic.host
+        layout = Layout(qps=1, slots=endpoint.nic.fabric.transport.max_imm, chunk_size=TUNNEL_MTU)
+        self.channels = Channels(endpoint, layout, _OPTIONS)
         self._outboxes: dict[int, Outbox] = {}
-        self.arrived: list[bytes] = []
+        self.arrived: deque[bytes] = deque()
         """IP packets for the driver to take."""
-        transport.on_unknown_qp = self._accept
 
     def send(self, packet: bytes) -> None:
         """Like any interface, this drops what has no destination or finds the queue full."""
         peer = _destination(packet)
-        if len(packet) <= TUNNEL_MTU and self._transport.is_reachable(peer):
+        if len(packet) <= TUNNEL_MTU and self._endpoint.is_reachable(peer):
             outbox = self._outboxes.get(peer) or self._open(peer)
             if outbox.backlog < _MAX_WAITING:
                 outbox.stream(iter([packet]))
+
+    def accept(self, qp_number: int, peer: int) -> None:
+        """A packet has come for a QP that is not there. Make it, if it is the tunnel's."""
+        if qp_number == _receiving_qp(peer) and self._endpoint.is_reachable(peer):
+            inbox = Inbox(self.channels, peer, self._keep, qp_number, self._ring(peer))
+            inbox.connect([QpAddress(peer, _sending_qp(self._host), 0)])
 
     def forget(self, peer: int) -> None:
         """The peer's agent has started afresh, so both directions must too."""
         self._outboxes.pop(peer, None)
         for number in (_sending_qp(peer), _receiving_qp(peer)):
-            if number in self._transport.qps:
-                self._transport.destroy_qp(self._transport.qps[number])
+            if number in self._endpoint.qps:
+                self._endpoint.destroy_qp(self._endpoint.qps[number])
 
     def _ring(self, sender: int) -> RemoteMemory:
-        return RemoteMemory(0, _sending_qp(sender), self._layout.slots * self._layout.chunk)
-
-    def _qp_maker(
-        self, peer: int, number: int
-    ) -> Callable[[Callable[[Completion], None]], QueuePair]:
-        return lambda handler: self._transport.create_qp(peer, handler, _OPTIONS, number)
+        return RemoteMemory(0, _sending_qp(sender), self.channels.layout.slots * TUNNEL_MTU)
 
     def _open(self, peer: int) -> Outbox:
-        maker = self._qp_maker(peer, _sending_qp(peer))
-        outbox = self._outboxes[peer] = Outbox(self._transport, peer, self._layout, maker)
+        outbox = self._outboxes[peer] = Outbox(self.channels, peer, _sending_qp(peer))
         outbox.connect([(QpAddress(peer, _receiving_qp(self._host), 0), self._ring(self._host))])
         return outbox
-
-    def _accept(self, number: int, peer: int) -> QueuePair | None:
-        if number != _receiving_qp(peer):
-            return None
-        maker = self._qp_maker(peer, number)
-        inbox = Inbox(self._transport, peer, self._layout, self._keep, maker, self._ring(peer))
-        inbox.connect([QpAddress(peer, _sending_qp(self._host), 0)])
-        return inbox.qps[0]
 
     def _keep(self, packet: Chunk) -> None:
         self.arrived.append(bytes(packet))
@@ -78,5 +72,5 @@ class Tunnel:
 
 def _destination(packet: bytes) -> int:
     if packet[0] >> 4 == 6:
-        return names.host_number(packet[24:40])
-    return names.ipv4_host_number(packet[16:20])
+        return names.host_number(packet[_IPV6_DESTINATION])
+    return names.ipv4_host_number(packet[_IPV4_DESTINATION])

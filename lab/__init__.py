@@ -9,15 +9,14 @@ with Lab.start("small", sim=True) as lab:
 
 from mrclab.common.errors import BadInput, Failed, MachineCannot, MrclabError
 from mrclab.common.events import Event
-from mrclab.controller.entries import Boot, Entry
-from mrclab.host_agent.congestion import CongestionControl, Feedback, Pipe
-from mrclab.host_agent.control import HostStats, PathInfo
-from mrclab.host_agent.jobs import JobSpec
-from mrclab.host_agent.nscc import Nscc
-from mrclab.host_agent.packets import NackReason
-from mrclab.host_agent.paths import Path
-from mrclab.host_agent.policy import PathPolicy, Spray
-from mrclab.host_agent.verbs import Completion, QpOptions, RemoteMemory, Status
+from mrclab.controller.entries import Boot
+from mrclab.host_agent.congestion.interface import CongestionControl, Feedback, Pipe
+from mrclab.host_agent.congestion.nscc import Nscc
+from mrclab.host_agent.daemon.telemetry import HostStats, PathInfo
+from mrclab.host_agent.multipath.path import Path
+from mrclab.host_agent.multipath.policy import PathPolicy, Spray
+from mrclab.host_agent.transport.verbs import Completion, QpOptions, RemoteMemory, Status
+from mrclab.host_agent.wire.packets import NackReason
 from mrclab.lab.faults import Fault
 from mrclab.lab.health import Finding
 from mrclab.lab.host import Host, MemoryRegion, QueuePair
@@ -26,6 +25,8 @@ from mrclab.lab.lab import Lab
 from mrclab.lab.parts import Link, Switch
 from mrclab.lab.transfer import Transfer
 from mrclab.topo.fabric import Fabric
+from mrclab.topo.forwarding import Entry
+from mrclab.workloads.workload import JobSpec
 
 __all__ = [
     "BadInput",

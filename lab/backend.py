@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from mrclab.host_agent.control import Control
+from mrclab.common.rpc import Service
+from mrclab.host_agent.daemon.control import Control
 from mrclab.lab.operator import Operator
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Link, Node
@@ -45,7 +46,7 @@ class Backend(Protocol):
     """bmv2, embedded or sim."""
     fabric: Fabric
     seed: int
-    operator: Operator
+    operator: Service[Operator]
     wall_clock_start: float
     """The Unix time of the lab's time zero."""
 
@@ -54,7 +55,7 @@ class Backend(Protocol):
     def advance(self, limit: float) -> None:
         """Let a little time pass, and not beyond `limit`."""
 
-    def control(self, host: int) -> Control: ...
+    def control(self, host: int) -> Service[Control]: ...
 
     def hosts_in_use(self) -> Iterable[int]:
         """Those that have an agent, which a simulated host gets on first use."""

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from mrclab.common.units import format_duration
-from mrclab.host_agent.jobs import JobSpec
 from mrclab.lab.job import JobStatus
 from mrclab.lab.lab import Lab
+from mrclab.workloads.workload import JobSpec
 
 _PAIR = ((0, 5),)
 

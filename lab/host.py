@@ -4,9 +4,11 @@ import subprocess
 from typing import TYPE_CHECKING, Any
 
 from mrclab.common.errors import BadInput
-from mrclab.host_agent.control import Control, HostStats, PathInfo
-from mrclab.host_agent.packets import NackReason
-from mrclab.host_agent.verbs import Completion, QpAddress, QpOptions, RemoteMemory
+from mrclab.common.rpc import Service
+from mrclab.host_agent.daemon.control import Control, Management, Verbs
+from mrclab.host_agent.daemon.telemetry import HostStats, PathInfo, Telemetry
+from mrclab.host_agent.transport.verbs import Completion, QpAddress, QpOptions, RemoteMemory
+from mrclab.host_agent.wire.packets import NackReason
 from mrclab.lab import quantities
 from mrclab.lab.backend import Backend
 from mrclab.lab.quantities import Time
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 class MemoryRegion:
     """Registered memory on a host. Give `remote` to a peer that should write into it."""
 
-    def __init__(self, host: "Host", control: Control, remote: RemoteMemory) -> None:
+    def __init__(self, host: "Host", control: Service[Control], remote: RemoteMemory) -> None:
         self._control = control
         self.host = host
         self.remote = remote
@@ -28,20 +30,22 @@ class MemoryRegion:
         return self.remote.length
 
     def read(self, offset: int = 0, length: int | None = None) -> bytes:
-        return self._control.read_memory(self.remote.key, offset, length)
+        return self._control.call(Verbs.read_memory, self.remote.key, offset, length)
 
     def write(self, data: bytes, offset: int = 0) -> None:
         """Fill it locally, as the host's own program would."""
-        self._control.write_memory(self.remote.key, offset, bytes(data))
+        self._control.call(Verbs.write_memory, self.remote.key, offset, bytes(data))
 
     def deregister(self) -> None:
-        self._control.deregister_memory(self.remote.key)
+        self._control.call(Verbs.deregister_memory, self.remote.key)
 
 
 class QueuePair:
     """One end of a connection, with a completion queue of its own."""
 
-    def __init__(self, lab: "Lab", host: "Host", control: Control, address: QpAddress) -> None:
+    def __init__(
+        self, lab: "Lab", host: "Host", control: Service[Control], address: QpAddress
+    ) -> None:
         self._lab = lab
         self._control = control
         self.host = host
@@ -51,12 +55,12 @@ class QueuePair:
     @property
     def state(self) -> str:
         """init, ready or error."""
-        return self._control.qp_state(self.number)[0]
+        return self._control.call(Verbs.qp_state, self.number)[0]
 
     @property
     def error(self) -> str:
         """Why the QP is in error, if it is."""
-        return self._control.qp_state(self.number)[1]
+        return self._control.call(Verbs.qp_state, self.number)[1]
 
     def post_write(
         self,
@@ -80,15 +84,17 @@ class QueuePair:
         remote = target.remote if isinstance(target, MemoryRegion) else target
         local = source.remote.key, offset, length
         address = remote.address + remote_offset
-        self._control.post_write(self.number, wr_id, local, address, remote.key, immediate)
+        self._control.call(
+            Verbs.post_write, self.number, wr_id, local, (address, remote.key), immediate
+        )
 
     def post_receive(self, wr_id: int = 0) -> None:
         """Make room for one WriteIMM from the peer."""
-        self._control.post_receive(self.number, wr_id)
+        self._control.call(Verbs.post_receive, self.number, wr_id)
 
     def poll(self, most: int | None = None) -> list[Completion]:
         """The completions that are ready, oldest first. It never waits."""
-        return self._control.poll(self.number, most)
+        return self._control.call(Verbs.poll, self.number, most)
 
     def wait(self, count: int = 1, timeout: Time = 60) -> list[Completion]:
         """Let time pass until there are `count` completions, and return them."""
@@ -103,14 +109,14 @@ class QueuePair:
 
     def set_penalty(self, penalty: int) -> None:
         """Slow the peer down as a busy receiver would: from 0, not at all, to 127."""
-        self._control.set_penalty(self.number, penalty)
+        self._control.call(Verbs.set_penalty, self.number, penalty)
 
     def refuse(self, reason: NackReason, packets: int = 1) -> None:
         """Act out a shortage: NACK the peer's next packets with this reason."""
-        self._control.refuse(self.number, reason, packets)
+        self._control.call(Verbs.refuse, self.number, reason, packets)
 
     def destroy(self) -> None:
-        self._control.destroy_qp(self.number)
+        self._control.call(Verbs.destroy_qp, self.number)
 
 
 class Host:
@@ -128,7 +134,7 @@ class Host:
         return f"<Host {self.name}>"
 
     @property
-    def _control(self) -> Control:
+    def _control(self) -> Service[Control]:
         return self._backend.control(self.node.number)
 
     def _peer(self, peer: "Host | str") -> "Host":
@@ -140,7 +146,9 @@ class Host:
     def register(self, content: bytes | int | str) -> MemoryRegion:
         """Register memory: these bytes, or so many zeros, given as 4096 or "4KiB"."""
         length = quantities.size(content) if isinstance(content, int | str) else len(content)
-        region = MemoryRegion(self, self._control, self._control.register_memory(length))
+        region = MemoryRegion(
+            self, self._control, self._control.call(Verbs.register_memory, length)
+        )
         if not isinstance(content, int | str):
             region.write(content)
         return region
@@ -150,10 +158,10 @@ class Host:
     ) -> tuple[QueuePair, QueuePair]:
         """A new connection: this host's QP, and the peer's."""
         other, options = self._peer(peer), options or QpOptions()
-        near = self._control.create_qp(other.node.number, options)
-        far = other._control.create_qp(self.node.number, options)
-        self._control.connect_qp(near.number, far)
-        other._control.connect_qp(far.number, near)
+        near = self._control.call(Verbs.create_qp, other.node.number, options)
+        far = other._control.call(Verbs.create_qp, self.node.number, options)
+        self._control.call(Verbs.connect_qp, near.number, far)
+        other._control.call(Verbs.connect_qp, far.number, near)
         return (
             QueuePair(self._lab, self, self._control, near),
             QueuePair(self._lab, other, other._control, far),
@@ -161,17 +169,17 @@ class Host:
 
     def paths(self, peer: "Host | str") -> list[PathInfo]:
         """Every path to a peer, and what this host makes of it."""
-        return self._control.paths(self._peer(peer).node.number)
+        return self._control.call(Telemetry.paths, self._peer(peer).node.number)
 
     def stats(self, with_paths: bool = False) -> HostStats:
-        return self._control.stats(with_paths)
+        return self._control.call(Telemetry.stats, with_paths)
 
     def send_frame(self, plane: int, frame: Any) -> None:
         """Send an Ethernet frame as it is: bytes, or a Scapy packet."""
         data, largest = bytes(frame), self._lab.sizing.largest_frame
         if not 14 <= len(data) <= largest:
             raise BadInput(f"a frame here has from 14 to {largest} bytes, not {len(data)}")
-        self._control.send_frame(plane, data)
+        self._control.call(Management.send_frame, plane, data)
 
     def popen(self, command: list[str], **options: Any) -> "subprocess.Popen[Any]":
         """`subprocess.Popen` on this host's network. Live labs only."""

@@ -7,8 +7,10 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from mrclab.common.errors import BadInput, Failed, MrclabError
-from mrclab.host_agent.jobs import JobReport, JobSpec
+from mrclab.host_agent.daemon.control import Jobs
+from mrclab.host_agent.executor import HostJobStatus
 from mrclab.lab.backend import Backend
+from mrclab.workloads.workload import JobSpec
 
 if TYPE_CHECKING:
     from mrclab.lab.lab import Lab
@@ -36,7 +38,7 @@ class JobStatus:
     finished: float | None
 
     @classmethod
-    def of(cls, reports: Mapping[int, JobReport]) -> "JobStatus":
+    def of(cls, reports: Mapping[int, HostJobStatus]) -> "JobStatus":
         parts = reports.values()
         ends = [part.finished for part in parts if part.finished is not None]
         done = len(ends) == len(parts)
@@ -91,16 +93,18 @@ class Job:
             raise BadInput("a job needs at least one flow, and none twice", "correct its hosts")
         if looped := [source for source, destination in self.spec.flows if source == destination]:
             raise BadInput(f"h{looped[0]} is at both ends", "name two different hosts")
-        cards = {}
+        infos = {}
         try:
             for host, control in self._controls.items():
-                cards[host] = control.open_job(self.name, self.spec, detached)
+                infos[host] = control.call(Jobs.open_job, self.name, self.spec, detached)
             for host, control in self._controls.items():
-                control.connect_job(self.name, {peer: cards[peer][host] for peer in cards[host]})
+                control.call(
+                    Jobs.connect_job, self.name, {peer: infos[peer][host] for peer in infos[host]}
+                )
             for control in self._controls.values():
-                control.start_job(self.name)
+                control.call(Jobs.start_job, self.name)
         except BaseException:
-            self._controls = {host: self._controls[host] for host in cards}
+            self._controls = {host: self._controls[host] for host in infos}
             self.close()
             raise
 
@@ -110,8 +114,11 @@ class Job:
             reports = self._reports()  # a receiver may have been asked before its sender finished
         return JobStatus.of(reports)
 
-    def _reports(self) -> dict[int, JobReport]:
-        return {host: control.job_report(self.name) for host, control in self._controls.items()}
+    def _reports(self) -> dict[int, HostJobStatus]:
+        return {
+            host: control.call(Jobs.job_status, self.name)
+            for host, control in self._controls.items()
+        }
 
     def wait(self, on_status: Callable[[JobStatus], None] | None = None) -> JobStatus:
         """Let time pass until the job ends by itself. Raises `Failed` if it ends badly."""
@@ -130,7 +137,7 @@ class Job:
     def halt(self) -> None:
         """Post nothing more, and return at once. What is in flight goes on to complete."""
         for control in self._controls.values():
-            control.halt_job(self.name)
+            control.call(Jobs.halt_job, self.name)
 
     def stop(self) -> JobStatus:
         """Post nothing more, give what is in flight a moment to complete, and close."""
@@ -150,4 +157,4 @@ class Job:
         """End it at once, and free its QPs and memory."""
         for control in self._controls.values():
             with suppress(MrclabError):  # an agent that has died holds nothing to free
-                control.close_job(self.name)
+                control.call(Jobs.close_job, self.name)

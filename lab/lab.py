@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, BinaryIO
 from mrclab.common.errors import BadInput, Failed, MrclabError
 from mrclab.common.events import Event
 from mrclab.common.files import whole_file
-from mrclab.host_agent.control import HostStats
-from mrclab.host_agent.jobs import JobSpec
+from mrclab.host_agent.daemon.control import Jobs, Management
+from mrclab.host_agent.daemon.telemetry import HostStats, Telemetry
 from mrclab.host_agent.prober import probe_interval
 from mrclab.lab import health, ledger, overload, quantities
 from mrclab.lab.backend import Backend, TappedFrame
@@ -20,12 +20,14 @@ from mrclab.lab.capture import Capture
 from mrclab.lab.faults import Fault
 from mrclab.lab.host import Host
 from mrclab.lab.job import Job
+from mrclab.lab.operator import Operator
 from mrclab.lab.parts import Link, Switch
 from mrclab.lab.quantities import Time
 from mrclab.lab.status import LabStatus
 from mrclab.lab.transfer import FileRelay, Progress, Transfer, open_input
 from mrclab.topo import names
 from mrclab.topo.sizing import Sizing
+from mrclab.workloads.workload import JobSpec
 
 if TYPE_CHECKING:
     from mrclab.lab.trace import Explanation
@@ -72,7 +74,7 @@ class Lab:
 
         The lab ends with this object or this process, unless it is live and `detach` is set.
         """
-        from mrclab.host_agent.context import algorithms
+        from mrclab.host_agent.agent import algorithms
         from mrclab.lab import programs
         from mrclab.topo.load import load_fabric
 
@@ -174,11 +176,11 @@ class Lab:
 
     @property
     def injected(self) -> list[Fault]:
-        return self._backend.operator.overview().injected
+        return self._backend.operator.call(Operator.overview).injected
 
     def repair(self) -> list[Fault]:
         """Clear every injected fault, and return them."""
-        return self._backend.operator.repair()
+        return self._backend.operator.call(Operator.repair)
 
     # Traffic
 
@@ -194,7 +196,7 @@ class Lab:
     def detached_jobs(self) -> list[Job]:
         specs: dict[str, JobSpec] = {}
         for host in self._reachable_hosts():
-            specs |= self._backend.control(host).detached_jobs()
+            specs |= self._backend.control(host).call(Jobs.detached_jobs)
         return [Job(self, self._backend, name, spec) for name, spec in sorted(specs.items())]
 
     def write(
@@ -247,16 +249,20 @@ class Lab:
     ) -> dict[int, HostStats]:
         """Counters and job reports, by host number: of these hosts, or of all that are in use."""
         chosen = self._reachable_hosts() if hosts is None else hosts
-        return {host: self._backend.control(host).stats(with_paths) for host in chosen}
+        return {
+            host: self._backend.control(host).call(Telemetry.stats, with_paths) for host in chosen
+        }
 
     def events(self, cursors: dict[str, int] | None = None) -> list[Event]:
         """The timeline. Pass the same dictionary each time to get only what is new."""
         cursors = {} if cursors is None else cursors
-        found, cursors["lab"] = self._backend.operator.events(cursors.get("lab", 0))
+        found, cursors["lab"] = self._backend.operator.call(Operator.events, cursors.get("lab", 0))
         for host in self._reachable_hosts():
             try:
                 key = f"h{host}"
-                events, cursors[key] = self._backend.control(host).events(cursors.get(key, 0))
+                events, cursors[key] = self._backend.control(host).call(
+                    Telemetry.events, cursors.get(key, 0)
+                )
             except MrclabError:
                 continue  # it has just crashed, which the lab's own events are about to say
             found += events
@@ -271,7 +277,7 @@ class Lab:
         if not self._probing:
             self._probing = True
             for host in range(self.fabric.host_count):
-                self._backend.control(host).start_probing()
+                self._backend.control(host).call(Management.start_probing)
 
     def health(self) -> list[health.Finding]:
         """The faults that the probes show. If probing has not begun, it does, and time passes."""
@@ -279,7 +285,10 @@ class Lab:
         self.start_probing()
         if not was_probing:
             self.sleep(_ROUNDS_TO_A_DIAGNOSIS * probe_interval(self.fabric, live=False))
-        results = {h: self._backend.control(h).probe_results() for h in self._reachable_hosts()}
+        results = {
+            h: self._backend.control(h).call(Telemetry.probe_results)
+            for h in self._reachable_hosts()
+        }
         return health.diagnose(self.fabric, results)
 
     def count_frames(self) -> ledger.Reading:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mrclab.common.units import exact_rate, format_share
-from mrclab.host_agent.control import HostStats
+from mrclab.host_agent.daemon.telemetry import HostStats
 from mrclab.topo.fabric import Fabric
 
 MAX_LATE = 0.2

@@ -5,10 +5,11 @@ from contextlib import contextmanager
 
 from mrclab import softswitch
 from mrclab.common.errors import BadInput, MachineCannot
-from mrclab.controller.entries import MICROSECOND, Boot, Entry, common_entries, port_entries
+from mrclab.controller.entries import MICROSECOND, Boot, common_entries, port_entries
 from mrclab.p4.program import read_program
 from mrclab.topo import names
 from mrclab.topo.fabric import Fabric
+from mrclab.topo.forwarding import Entry
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from mrclab.lab.backend import Backend
 from mrclab.lab.faults import Fault
+from mrclab.lab.operator import Operator
 from mrclab.topo import names
 
 
@@ -43,7 +44,7 @@ class LabStatus:
     def of(cls, backend: Backend) -> "LabStatus":
         fabric, overview, processes = (
             backend.fabric,
-            backend.operator.overview(),
+            backend.operator.call(Operator.overview),
             backend.processes(),
         )
         hosts = [

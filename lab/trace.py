@@ -8,10 +8,11 @@ on the queue at that moment, and are taken from the frame that really left.
 from dataclasses import dataclass
 
 from mrclab.controller.entries import DROP_REASONS, MICROSECOND, Boot, switch_entries
-from mrclab.host_agent.packets import Opcode, Write
-from mrclab.host_agent.wire import UDP_PORTS, BadFrame, decode
+from mrclab.host_agent.wire.codec import UDP_PORTS, BadFrame, decode
+from mrclab.host_agent.wire.packets import Opcode, Write
 from mrclab.lab import programs
 from mrclab.lab.backend import Backend, TappedFrame
+from mrclab.lab.operator import Operator
 from mrclab.softswitch import Pipeline
 from mrclab.topo import names
 from mrclab.topo.frames import TRIM_SIZE
@@ -47,7 +48,9 @@ class Tracer:
         self._fabric = backend.fabric
         self._switch = switch
         self._pipeline = Pipeline(programs.translate(self._fabric))
-        entries = [counted.entry for counted in backend.operator.read_switch(switch)[0]]
+        entries = [
+            counted.entry for counted in backend.operator.call(Operator.read_switch, switch)[0]
+        ]
         if backend.kind == "sim":  # which may have numbered its ports in another way
             entries = switch_entries(Boot(self._fabric, switch, MICROSECOND))
         programs.insert(self._pipeline, entries)
@@ -92,7 +95,7 @@ class Tracer:
                     return f"trimmed from {len(arrival.frame)} to {len(left.frame)} bytes"
                 newly_marked = left.frame[15] & _CONGESTED > arrival.frame[15] & _CONGESTED
                 return "forwarded with an ECN mark" if newly_marked else "forwarded"
-        if self._backend.operator.overview().disturbances.get(link, 0) % 2:
+        if self._backend.operator.call(Operator.overview).disturbances.get(link, 0) % 2:
             return f"swallowed by the fault on {link}"
         return "dropped: the queue was full, as the frame never left"
 

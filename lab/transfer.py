@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mrclab.common.errors import BadInput, Failed
+from mrclab.common.rpc import Service
 from mrclab.host_agent.channel import Layout
-from mrclab.host_agent.control import Control
+from mrclab.host_agent.daemon.control import Jobs
 from mrclab.lab.job import Job, JobStatus
 from mrclab.topo.fabric import Fabric
 
@@ -59,15 +60,15 @@ class FileRelay:
         self,
         fabric: Fabric,
         job: Job,
-        ends: tuple[Control, Control],
+        ends: tuple[Service[Jobs], Service[Jobs]],
         files: tuple[BinaryIO, BinaryIO],
     ) -> None:
         layout = Layout.of(fabric)
         self._job = job
         self._sender, self._receiver = ends
         self._input, self._output = files
-        self._block = 4 * layout.lanes * layout.chunk
-        self._most_ahead = max(2 * layout.slots * layout.lanes * layout.chunk, 1 << 20)
+        self._block = 4 * layout.qps * layout.chunk_size
+        self._most_ahead = max(2 * layout.slots * layout.qps * layout.chunk_size, 1 << 20)
         self._read, self._written = hashlib.sha256(), hashlib.sha256()
         self._ahead = 0
         self._at_end = False
@@ -92,10 +93,10 @@ class FileRelay:
             self._read.update(block)
             self._ahead += len(block)
             self._at_end = not block
-            self._sender.feed(self._job.name, block)
+            self._sender.call(Jobs.feed, self._job.name, block)
 
     def _drain(self) -> None:
-        arrived = self._receiver.drain(self._job.name)
+        arrived = self._receiver.call(Jobs.drain, self._job.name)
         self._written.update(arrived)
         self._output.write(arrived)
         self._ahead -= len(arrived)

@@ -50,14 +50,13 @@ def fabric_svg(fabric: Fabric, faulty: Collection[Node | Link] = ()) -> str:
 
 
 def _check_size(fabric: Fabric) -> None:
-    links = fabric.planes * fabric.leaves * (fabric.hosts_per_leaf + fabric.spines)
-    for count, most, what in (
+    for count, limit, what in (
         (fabric.host_count, MAX_IN_A_ROW, "hosts"),
         (fabric.spines, MAX_IN_A_ROW, "spines in a plane"),
-        (links, MAX_LINKS, "links"),
+        (fabric.link_count, MAX_LINKS, "links"),
     ):
-        if count > most:
-            raise BadInput(f"{count:,} {what} are too many to draw", f"use at most {most:,}")
+        if count > limit:
+            raise BadInput(f"{count:,} {what} are too many to draw", f"use at most {limit:,}")
 
 
 def _colour(plane: int) -> str:

@@ -15,6 +15,7 @@ class Dscp(IntEnum):
 HIGH_PRIORITY = frozenset({Dscp.TRIMMED, Dscp.TRIMMED_LAST_HOP, Dscp.CONTROL})
 
 ETHERNET_HEADER = 14
+BEFORE_UDP = 94  # Ethernet and two IPv6 headers
 DATA_OVERHEAD = 142  # Ethernet, two IPv6 headers, UDP, BTH, METH, TSETH, RETH and the ICRC
 IMMEDIATE_SIZE = 4
 TRIM_SIZE = 142
@@ -24,4 +25,5 @@ SACK_SIZE = 154
 
 def is_high_priority(frame: bytes) -> bool:
     """Whether a link sends this IPv6 frame ahead of waiting data."""
+    # The DSCP is the six bits after the version, in the first two bytes of the IPv6 header.
     return len(frame) > 15 and ((frame[14] & 0x0F) << 2 | frame[15] >> 6) in HIGH_PRIORITY

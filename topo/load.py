@@ -1,14 +1,15 @@
 """Fabrics from presets, files and overrides."""
 
-import dataclasses
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mrclab.common import plugins
 from mrclab.common.document import Document, as_plain
-from mrclab.common.errors import BadInput, BadValue, Key, suggest
+from mrclab.common.errors import BadInput, BadValue, Key, at_key, suggest
 from mrclab.topo.fabric import Fabric
+from mrclab.topo.settings import CONGESTION_CONTROLS, PATH_POLICIES
 
 PRESETS: dict[str, dict[str, Any]] = {
     "tiny": {"planes": 2, "leaves": 2, "spines": 2, "hosts_per_leaf": 1},
@@ -51,27 +52,21 @@ def read_fabric(document: Document, at: Key = ()) -> Fabric:
     """The fabric in a document, or under one of its keys, with the paths in it made absolute."""
     fabric = document.validate(Fabric, at)
 
-    def located(key: Key, reference: str, built_in: tuple[str, ...] = ()) -> str:
-        try:
+    def located(reference: str, *key: str, built_in: Collection[str] = ()) -> str:
+        with at_key(*key):
             return plugins.locate(reference, document.folder_of((*at, *key)), built_in)
-        except BadInput as error:
-            raise BadValue(key, str(error)) from None
 
     with document.locating(at):
         fabric.check()
-        transport = dataclasses.replace(
-            fabric.transport,
-            **{
-                name: located(("transport", name), getattr(fabric.transport, name), built_in)
-                for name, built_in in plugins.BUILT_IN.items()
-            },  # type: ignore[arg-type]
-        )
+        policy, control = fabric.transport.path_policy, fabric.transport.congestion_control
+        policy = located(policy, "transport", "path_policy", built_in=PATH_POLICIES)
+        control = located(control, "transport", "congestion_control", built_in=CONGESTION_CONTROLS)
         program = fabric.program and document.folder_of((*at, "program")) / fabric.program
         if program and not program.is_dir():
             raise BadValue(("program",), f"{program} is no folder", "`mrclab new p4` makes one")
-        return dataclasses.replace(
+        return replace(
             fabric,
-            transport=transport,
+            transport=replace(fabric.transport, path_policy=policy, congestion_control=control),
             program=str(program) if program else None,
-            hook=located(("hook",), fabric.hook) if fabric.hook else None,
+            hook=located(fabric.hook, "hook") if fabric.hook else None,
         )

@@ -7,9 +7,14 @@ from mrclab.topo.fabric import Fabric
 
 
 class FabricTopo(Topo):  # type: ignore[misc]
-    """`FabricTopo(fabric)`: the graph alone, with mrclab's names, ports and addresses."""
+    """The graph alone, with mrclab's names, ports and addresses.
+
+    >>> FabricTopo(Fabric(planes=1, leaves=2, spines=1)).switches()
+    ['p0l0', 'p0l1', 'p0s0']
+    """
 
     def build(self, fabric: Fabric) -> None:
+        """Mininet calls this with the arguments of the constructor."""
         for host in fabric.hosts():
             self.addHost(str(host), ip=f"{names.host_ipv4(host.number)}/8")
         for switch in fabric.switches():

@@ -1,4 +1,4 @@
-"""Names and addresses. Each is computed from a node's numbers; none is looked up."""
+"""The address plan. Each name and address is computed from a node's numbers, not looked up."""
 
 import re
 import socket
@@ -8,17 +8,27 @@ from typing import Literal, NamedTuple
 from mrclab.common.errors import BadInput
 
 BLOCK = 0xFC00_0000
+"""The first 32 bits of every outer address: the uSID block, fc00:0::/32 (MRC 1.0, 9.3.5)."""
 LEAF, SPINE, DOWNLINK = 0x400, 0x800, 0xC00
 INDEX_MASK = 0x3FF
+"""A uSID is 4 bits of plane, 2 that say which of the three it names, and 10 of index."""
+HOST_TIER, LEAF_TIER, SPINE_TIER = range(3)
 
+_TIERS = {"host": HOST_TIER, "leaf": LEAF_TIER, "spine": SPINE_TIER}
 _HOST_BASE = 0xFD00 << 112
 _IPV4_BASE = 10 << 24
 _NAME = re.compile(r"h(\d{1,7})|p(\d{1,2})([ls])(\d{1,4})", re.ASCII)
+# An EV is 16 bits of flow label, for the plane, and the UDP source port, for the spine.
 _EV_PLANE, _EV_SPINE, _EV_NO_SPINE = 0x1000, 0xC000, 0xFFFF
 
 
 class Node(NamedTuple):
-    """A host, or a switch of one plane. `str(node)` is its name."""
+    """A host, or a switch of one plane: its `kind`, its `plane` (0 for a host) and its `number`.
+
+    >>> node = parse_node("p3s1")
+    >>> str(node), node.kind, node.tier, hex(node.usid)
+    ('p3s1', 'spine', 2, '0x3801')
+    """
 
     kind: Literal["host", "leaf", "spine"]
     plane: int
@@ -30,7 +40,13 @@ class Node(NamedTuple):
         return f"p{self.plane}{self.kind[0]}{self.number}"
 
     @property
+    def tier(self) -> int:
+        """How many links lie between it and the hosts."""
+        return _TIERS[self.kind]
+
+    @property
     def is_host(self) -> bool:
+        """False for a switch."""
         return self.kind == "host"
 
     @property
@@ -40,7 +56,11 @@ class Node(NamedTuple):
 
 
 class Link(NamedTuple):
-    """A host and a leaf, or a leaf and a spine, in that order."""
+    """Two neighbours: `lower` is in the tier below `upper`.
+
+    >>> str(link(spine(0, 1), leaf(0, 2)))
+    'p0l2-p0s1'
+    """
 
     lower: Node
     upper: Node
@@ -50,22 +70,27 @@ class Link(NamedTuple):
 
 
 def host(number: int) -> Node:
+    """The host of this number, counted from 0."""
     return Node("host", 0, number)
 
 
 def leaf(plane: int, number: int) -> Node:
+    """A switch of the first tier, T0."""
     return Node("leaf", plane, number)
 
 
 def spine(plane: int, number: int) -> Node:
+    """A switch of the second tier, T1."""
     return Node("spine", plane, number)
 
 
 def link(one: Node, other: Node) -> Link:
-    return Link(min(one, other), max(one, other))
+    """The link between two neighbours, given in either order."""
+    return Link(one, other) if one.tier < other.tier else Link(other, one)
 
 
 def parse_node(name: str) -> Node:
+    """The node that a name such as `h0` or `p0l1` stands for, in any fabric."""
     match = _NAME.fullmatch(name.strip().lower())
     if not match:
         raise BadInput(f"{name!r} is not a node", "hosts are named like h0, switches p0l1 or p0s1")
@@ -75,10 +100,12 @@ def parse_node(name: str) -> Node:
 
 
 def interface(owner: Node, towards: Node) -> str:
+    """The name of a node's network interface towards a neighbour."""
     return f"{owner}-{towards}"
 
 
 def downlink_usid(plane: int, downlink: int) -> int:
+    """The uSID that makes a leaf hand a frame to its host at this position."""
     return plane << 12 | DOWNLINK | downlink
 
 
@@ -88,6 +115,7 @@ def segment_address(*usids: int) -> bytes:
 
 
 def host_address(number: int) -> bytes:
+    """A host's IPv6 address, in the inner header and on its `mrc0` interface."""
     return (_HOST_BASE + number + 1).to_bytes(16, "big")
 
 
@@ -102,10 +130,12 @@ def host_ipv4(number: int) -> str:
 
 
 def ipv4_host_number(address: bytes) -> int:
+    """The inverse of `host_ipv4`, for an address as it is in a packet."""
     return int.from_bytes(address, "big") - _IPV4_BASE - 1
 
 
 def address_text(address: bytes) -> str:
+    """An IPv6 address as people write it."""
     return socket.inet_ntop(socket.AF_INET6, address)
 
 

@@ -34,7 +34,9 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Proposal:
+    """A fabric, and how it compares with one plane of the same chips."""
+
     fabric: Fabric
     design: Design
     single_plane: Design | None
@@ -57,16 +59,16 @@ class Plan:
 
 def plan_fabric(
     radix: int | None = None, planes: int = 8, speed: float | None = None, hosts: int | None = None
-) -> Plan:
+) -> Proposal:
     """The largest two-tier fabric of a radix, or the one with the fewest switches for `hosts`.
 
     Without a radix, it takes the smallest power of two that is enough.
     """
     if not 1 <= planes <= MAX_PLANES:
         raise BadInput(f"a fabric cannot have {planes} planes", f"choose from 1 to {MAX_PLANES}")
-    if hosts is not None and not 2 <= hosts <= _most_hosts(LARGEST_RADIX):
+    if hosts is not None and not 2 <= hosts <= _max_hosts(LARGEST_RADIX):
         raise BadInput(
-            f"cannot plan for {hosts:,} hosts", f"choose from 2 to {_most_hosts(LARGEST_RADIX):,}"
+            f"cannot plan for {hosts:,} hosts", f"choose from 2 to {_max_hosts(LARGEST_RADIX):,}"
         )
     if radix is None:
         if hosts is None:
@@ -77,10 +79,10 @@ def plan_fabric(
             f"cannot plan with a radix of {radix}",
             f"choose an even number of ports from {SMALLEST_RADIX} to {LARGEST_RADIX}",
         )
-    hosts = hosts or _most_hosts(radix)
-    if hosts > _most_hosts(radix):
+    hosts = hosts or _max_hosts(radix)
+    if hosts > _max_hosts(radix):
         raise BadInput(
-            f"two tiers of radix {radix} hold {_most_hosts(radix):,} hosts, not {hosts:,}",
+            f"two tiers of radix {radix} hold {_max_hosts(radix):,} hosts, not {hosts:,}",
             f"use a radix of {_radix_for(hosts)}",
         )
     leaves, width = _fewest_switches(hosts, radix)
@@ -88,17 +90,16 @@ def plan_fabric(
         planes=planes, leaves=leaves, spines=width, hosts_per_leaf=width, link_rate=speed
     )
     design = _two_tiers(fabric, radix, speed or DEFAULT_SPEED)
-    return Plan(fabric, design, design if planes == 1 else _single_plane(design))
+    return Proposal(fabric, design, design if planes == 1 else _single_plane(design))
 
 
-def _most_hosts(radix: int, tiers: int = 2) -> int:
-    most: int = radix * (radix // 2) ** (tiers - 1)
-    return most
+def _max_hosts(radix: int, tiers: int = 2) -> int:
+    return int(radix * (radix // 2) ** (tiers - 1))
 
 
 def _radix_for(hosts: int) -> int:
     radix = SMALLEST_RADIX
-    while _most_hosts(radix) < hosts:
+    while _max_hosts(radix) < hosts:
         radix *= 2
     return radix
 
@@ -122,7 +123,7 @@ def _two_tiers(fabric: Fabric, radix: int, speed: float) -> Design:
         tiers=2,
         hosts=fabric.host_count,
         switches=fabric.switch_count,
-        links=fabric.planes * fabric.leaves * (fabric.hosts_per_leaf + fabric.spines),
+        links=fabric.link_count,
         paths=fabric.planes * fabric.spines,
         longest_path=3,
         lost_with_host_link=1 / fabric.planes,
@@ -136,7 +137,7 @@ def _single_plane(design: Design) -> Design | None:
     if radix < min(hosts, SMALLEST_RADIX):
         return None
     tiers, uplinks = 1, radix // 2
-    while _most_hosts(radix, tiers) < hosts:
+    while _max_hosts(radix, tiers) < hosts:
         tiers += 1
     top_tier = _divide_up(hosts, radix)
     return Design(

@@ -1,10 +1,34 @@
-"""The sections of a fabric file that tune queues, transport and probing."""
+"""The keys of a fabric file."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
-from mrclab.common.fields import Duration, Section, Share, Size, Time, one_of, setting
+from mrclab.common.errors import BadValue
+from mrclab.common.fields import (
+    Duration,
+    Name,
+    Rate,
+    Section,
+    Share,
+    Size,
+    Time,
+    format_version,
+    one_of,
+    setting,
+)
 from mrclab.common.units import Span
+
+FORMAT_VERSION = 1
+
+# The built-in names, and where each one's class is. It is imported only by a host that runs it.
+PATH_POLICIES = {
+    "spray": "mrclab.host_agent.multipath.policy:Spray",
+    "random": "mrclab.host_agent.multipath.policy:PathPolicy",
+}
+CONGESTION_CONTROLS = {
+    "nscc": "mrclab.host_agent.congestion.nscc:Nscc",
+    "fixed": "mrclab.host_agent.congestion.interface:CongestionControl",
+}
 
 
 @dataclass(frozen=True)
@@ -70,3 +94,47 @@ class ProbingSettings(Section):
     interval: Time | None = setting(
         None, "Between probes of a healthy link. Default: from the fabric; 250ms at 10Mbit."
     )
+
+
+@dataclass(frozen=True)
+class FabricSettings(Section):
+    """All that a fabric file says, and nothing that follows from it."""
+
+    version: Annotated[int, format_version(FORMAT_VERSION)] = setting(
+        FORMAT_VERSION, "The version of the file format."
+    )
+    planes: int = setting(4, "Independent networks; a host has one port in each.", ge=1, le=16)
+    leaves: int = setting(4, "T0 switches in a plane.", ge=1, le=1024)
+    spines: int = setting(4, "T1 switches in a plane, each linked to every leaf.", ge=1, le=1024)
+    hosts_per_leaf: int = setting(2, "Hosts on each leaf.", ge=1, le=1024)
+    link_rate: Rate | None = setting(None, "Each way. Default: 10Mbit, or 2.5Mbit on BMv2.")
+    mtu: Annotated[int, one_of(256, 512, 1024, 2048, 4096)] = setting(
+        4096, "RDMA payload in a packet, in bytes."
+    )
+    host_rate: Rate | None = setting(None, "Of host-leaf links, instead of link_rate.")
+    spine_rate: Rate | None = setting(None, "Of leaf-spine links, instead of link_rate.")
+    link_rates: dict[Name, Rate] = setting({}, "Of single links, like p0l0-p0s1: 5Mbit.")
+    missing_links: tuple[Name, ...] = setting((), "Links that are not built, like p0l0-p0s1.")
+    link_delay: Duration = setting(750e-9, "Of each link and the hop after it. Simulated only.")
+    udp_port: int = setting(4791, "The UDP port of MRC packets.", ge=1, le=65535)
+    queue: QueueSettings = setting(QueueSettings(), "The queue of every switch port.")
+    transport: TransportSettings = setting(TransportSettings(), "The transport of every host.")
+    probing: ProbingSettings = setting(ProbingSettings(), "The prober behind `mrclab health`.")
+    program: str | None = setting(None, "A folder with your own P4 program, compiled.")
+    hook: str | None = setting(None, "file.py:function, which adds table entries at each boot.")
+
+    def check(self) -> None:
+        """Raise `BadInput`, with the key, for settings that contradict each other."""
+        if self.queue.ecn_min > self.queue.ecn_max:
+            raise BadValue(("queue", "ecn_min"), "is above ecn_max", "lower it")
+        if self.queue.control is not None and not 1024 <= self.queue.control <= 2**28:
+            raise BadValue(("queue", "control"), "must be from 1KiB to 256MiB")
+        if self.link_delay > 0.1:
+            raise BadValue(("link_delay",), "must be at most 100ms")
+        for key, amount in (
+            (("transport", "give_up"), self.transport.give_up),
+            (("transport", "convergence"), self.transport.convergence.amount),
+            (("probing", "interval"), self.probing.interval.amount if self.probing.interval else 1),
+        ):
+            if amount <= 0:
+                raise BadValue(key, "must be above zero")

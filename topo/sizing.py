@@ -15,6 +15,13 @@ _HOPS = 4
 
 @dataclass(frozen=True)
 class Sizing:
+    """The frame time, round trip and queue size of a fabric.
+
+    >>> sizing = Sizing.of(Fabric(link_rate=100e9))
+    >>> f"{sizing.base_rtt * 1e6:.1f} us", sizing.queue_frames
+    ('7.4 us', 22)
+    """
+
     frame_bytes: int
     """A full data frame on the wire."""
     frame_time: float
@@ -22,10 +29,13 @@ class Sizing:
     base_rtt: float
     """The unloaded round trip across a spine, or `MIN_RTT_FRAMES` if that is longer."""
     queue_frames: int
+    """The full data frames that a switch port holds."""
     control_bytes: int
+    """Its room above those, for control packets and trimmed headers."""
 
     @classmethod
     def of(cls, fabric: Fabric) -> "Sizing":
+        """Work them out from the fabric's rates, MTU and queue settings."""
         frame_bytes = fabric.mtu + frames.DATA_OVERHEAD
         rate = min(fabric.tier_rate("host"), fabric.tier_rate("leaf"))
         frame_time = frame_bytes * 8 / rate
@@ -38,10 +48,12 @@ class Sizing:
 
     @property
     def largest_frame(self) -> int:
+        """The bytes of a full frame that carries an immediate too."""
         return self.frame_bytes + frames.IMMEDIATE_SIZE
 
     @property
     def queue_bytes(self) -> int:
+        """The data that a switch port holds."""
         return self.queue_frames * self.largest_frame
 
     @property
@@ -50,4 +62,5 @@ class Sizing:
         return self.queue_frames * self.frame_time
 
     def seconds(self, span: Span) -> float:
+        """A time such as `20 rtt`, on this fabric."""
         return span.amount * {"s": 1.0, "frames": self.frame_time, "rtt": self.base_rtt}[span.unit]

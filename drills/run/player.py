@@ -16,7 +16,7 @@ from mrclab.drills.spec.timeline import Action
 from mrclab.drills.spec.traffic import PlannedJob
 from mrclab.lab import Job, Lab, MrclabError
 from mrclab.lab.overload import Strain
-from mrclab.topo.fabric import DEFAULT_BMV2_RATE
+from mrclab.topo.clos import DEFAULT_BMV2_RATE
 
 SAMPLES = 120
 MIN_LIVE_INTERVAL = 0.05

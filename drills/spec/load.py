@@ -13,10 +13,11 @@ from mrclab.drills.spec.checks import REFERENCES, plan_checks
 from mrclab.drills.spec.format import Drill
 from mrclab.drills.spec.plan import Plan, plan_run
 from mrclab.drills.spec.scenario import Scenario
-from mrclab.host_agent.context import algorithms
+from mrclab.host_agent.agent import algorithms
 from mrclab.lab import Lab, programs
 from mrclab.lab.live import machine
-from mrclab.topo.fabric import DEFAULT_BMV2_RATE, DEFAULT_RATE, Fabric
+from mrclab.topo.clos import DEFAULT_BMV2_RATE, DEFAULT_RATE
+from mrclab.topo.fabric import Fabric
 from mrclab.topo.load import PRESETS, fabric_document, read_fabric
 
 BUILT_IN = Path(__file__).parents[1] / "builtin"

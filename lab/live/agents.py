@@ -5,10 +5,9 @@ import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import cast
 
 from mrclab.common import rpc
-from mrclab.host_agent.control import Control
+from mrclab.host_agent.daemon.control import Control
 from mrclab.lab.live import processes
 from mrclab.lab.live.folder import LabFolder
 from mrclab.lab.live.namespaces import in_network
@@ -18,7 +17,7 @@ from mrclab.topo.names import Node
 AGENT_TIMEOUT = 30.0
 
 
-def connect(folder: LabFolder, host: int) -> rpc.Client:
+def connect(folder: LabFolder, host: int) -> rpc.Client[Control]:
     silence = f"the agent of h{host} has died or hangs; see `mrclab status --events`"
     return folder.client(f"h{host}", silence, AGENT_TIMEOUT)
 
@@ -31,7 +30,7 @@ class Agents:
         self._running: dict[Node, subprocess.Popen[bytes]] = {}
 
     def start(self, host: Node) -> None:
-        command, plan = [sys.executable, "-m", "mrclab.host_agent.daemon"], self._plan
+        command, plan = [sys.executable, "-m", "mrclab.host_agent.daemon.process"], self._plan
         with in_network(self._namespaces[host]):
             process = processes.spawn(self._folder, host, command, stdin=subprocess.PIPE)
         self._running[host] = process
@@ -44,12 +43,12 @@ class Agents:
         processes.wait_until_listening(self._folder, host, self._running[host])
 
     @contextmanager
-    def control(self, host: Node) -> Iterator[Control]:
+    def control(self, host: Node) -> Iterator[rpc.Service[Control]]:
         client = connect(self._folder, host.number)
         try:
-            yield cast(Control, client)
+            yield client
         finally:
-            client.disconnect()
+            client.close()
 
     def alive(self) -> Iterable[Node]:
         return [host for host, process in list(self._running.items()) if process.poll() is None]

@@ -7,17 +7,18 @@ import socket
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import cast
 
 from mrclab.common import rpc
 from mrclab.common.errors import BadInput, MrclabError
 from mrclab.common.interrupts import uninterrupted
-from mrclab.host_agent.control import Control
+from mrclab.common.rpc import Service
+from mrclab.host_agent.daemon.control import Control
 from mrclab.lab.backend import Processes
 from mrclab.lab.live import agents, tap
 from mrclab.lab.live.folder import LabFolder, running_labs
 from mrclab.lab.live.plan import Plan
 from mrclab.lab.live.processes import python_command
+from mrclab.lab.live.supervisor import Supervisor
 from mrclab.lab.operator import Operator
 from mrclab.topo import names
 from mrclab.topo.names import Link, Node
@@ -37,7 +38,7 @@ def end_lab(folder: LabFolder, gently: bool = True) -> bool:
             handle = os.pidfd_open(pid)
             with suppress(MrclabError):
                 if gently:
-                    _supervisor(folder, timeout=3).prepare_to_end()
+                    _supervisor(folder, timeout=3).call(Supervisor.prepare_to_end)
             signal.pidfd_send_signal(handle, signal.SIGKILL)
             # The first process ends only after every other in its namespace.
             ended = select.poll()
@@ -48,7 +49,7 @@ def end_lab(folder: LabFolder, gently: bool = True) -> bool:
     return pid is not None
 
 
-def _supervisor(folder: LabFolder, timeout: float) -> rpc.Client:
+def _supervisor(folder: LabFolder, timeout: float) -> rpc.Client[Supervisor]:
     silence = f"the lab {folder.name} does not answer; wait, or end it with `mrclab down`"
     return folder.client("lab", silence, timeout)
 
@@ -65,11 +66,11 @@ class LiveBackend:
         self._folder = folder
         self._lifeline = lifeline
         greeter = _supervisor(folder, _GREETING_TIMEOUT)
-        self._plan: Plan = greeter.plan()
-        greeter.disconnect()
+        self._plan: Plan = greeter.call(Supervisor.plan)
+        greeter.close()
         self._supervisor = _supervisor(folder, _ANSWER_TIMEOUT)
-        self._agents: dict[int, rpc.Client] = {}
-        self.operator = cast(Operator, self._supervisor)
+        self._agents: dict[int, rpc.Client[Control]] = {}
+        self.operator: Service[Operator] = self._supervisor
         self.name = folder.name
         self.kind = self._plan.kind
         self.fabric = self._plan.fabric
@@ -83,16 +84,16 @@ class LiveBackend:
     def advance(self, limit: float) -> None:
         time.sleep(max(0.0, min(POLL_INTERVAL, limit - self.now())))
 
-    def control(self, host: int) -> Control:
+    def control(self, host: int) -> Service[Control]:
         if host not in self._agents:
             self._agents[host] = agents.connect(self._folder, host)
-        return cast(Control, self._agents[host])
+        return self._agents[host]
 
     def hosts_in_use(self) -> Iterable[int]:
         return range(self.fabric.host_count)
 
     def processes(self) -> Processes:
-        hosts_down, warnings = self._supervisor.troubles()
+        hosts_down, warnings = self._supervisor.call(Supervisor.troubles)
         return Processes(self._pid, self._addresses, tuple(hosts_down), tuple(warnings))
 
     def tap(self, links: list[Link]) -> tap.LiveTap:
@@ -103,7 +104,7 @@ class LiveBackend:
     def command(self, node: Node, arguments: list[str]) -> list[str]:
         if not arguments or isinstance(arguments, str):
             raise BadInput("give the command as a list of words, such as ['ping', 'h5']")
-        network = f"/proc/{self._pid}/root{self._supervisor.network_of(node)}"
+        network = f"/proc/{self._pid}/root{self._supervisor.call(Supervisor.network_of, node)}"
         where = [str(self._pid), network, str(self._folder.path), str(node)]
         return [*python_command("mrclab.lab.live.enter"), *where, *arguments]
 
@@ -111,7 +112,7 @@ class LiveBackend:
         if self._lifeline:
             return self.shut_down()
         for client in (self._supervisor, *self._agents.values()):
-            client.disconnect()
+            client.close()
 
     def shut_down(self) -> None:
         lifeline, self._lifeline = self._lifeline, None

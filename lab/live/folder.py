@@ -10,6 +10,7 @@ import struct
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from mrclab.common import rpc
 from mrclab.common.errors import BadInput, Failed, MachineCannot
@@ -60,7 +61,7 @@ class LabFolder:
     def socket(self, owner: object = "lab") -> Path:
         return self.path / f"{owner}.sock"
 
-    def client(self, owner: str, silence: str, timeout: float) -> rpc.Client:
+    def client(self, owner: str, silence: str, timeout: float) -> rpc.Client[Any]:
         """`silence` is the error if the owner does not answer although the lab is up."""
         gone = f"the lab {self.name} has gone down; `mrclab up` starts it again"
         return rpc.Client(

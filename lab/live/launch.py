@@ -21,7 +21,8 @@ from mrclab.lab.live.namespaces import search_path
 from mrclab.lab.live.plan import Order, Plan
 from mrclab.p4.program import read_program
 from mrclab.softswitch.runtime.build import cache_folder
-from mrclab.topo.fabric import DEFAULT_BMV2_RATE, DEFAULT_RATE, Fabric
+from mrclab.topo.clos import DEFAULT_BMV2_RATE, DEFAULT_RATE
+from mrclab.topo.fabric import Fabric
 
 
 def launch(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mrclab.common.errors import BadInput, MachineCannot
 from mrclab.common.units import format_size
-from mrclab.host_agent.linux import TUN_FILE
+from mrclab.host_agent.daemon.linux import TUN_FILE
 from mrclab.lab.live import tc
 from mrclab.lab.live.namespaces import search_path
 from mrclab.topo.fabric import Fabric

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from mrclab.common.errors import MachineCannot
-from mrclab.host_agent.linux import TUNNEL_DEVICE
+from mrclab.host_agent.daemon.linux import TUNNEL_DEVICE
 from mrclab.host_agent.tunnel import TUNNEL_MTU
 from mrclab.lab.faults import Direction
 from mrclab.lab.live import tc

@@ -15,6 +15,7 @@ from mrclab.controller.entries import (
     switch_entries,
 )
 from mrclab.controller.readings import CountedEntry, CounterCells
+from mrclab.host_agent.daemon.control import Management
 from mrclab.lab.faults import Direction
 from mrclab.lab.live.agents import Agents
 from mrclab.lab.live.folder import LabFolder
@@ -82,7 +83,7 @@ class LivePlant:
     def set_denylist(self, places: list[Node | Link]) -> None:
         for host in self.agents.alive():
             with self.agents.control(host) as control:
-                control.set_denylist(places)
+                control.call(Management.set_denylist, places)
 
     def in_background(self, work: Callable[[], None]) -> None:
         def run() -> None:

@@ -16,10 +16,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from mrclab.common import rpc
 from mrclab.common.errors import MachineCannot, MrclabError
+from mrclab.host_agent.daemon.control import Management
 from mrclab.lab.live.folder import LabFolder
 from mrclab.lab.live.plan import Order, Plan
 from mrclab.lab.live.plant import LivePlant
@@ -32,8 +33,8 @@ from mrclab.topo.names import Node
 _PARALLEL_BOOTS = 16
 
 
-class Supervisor:
-    """Its public methods, and those of its operator, are what clients call."""
+class Supervisor(Operator):
+    """A live lab's operator, with what clients need to know of its processes."""
 
     def __init__(self, folder: LabFolder, order: Order, report: Callable[[str], None]) -> None:
         self._folder = folder
@@ -41,22 +42,19 @@ class Supervisor:
         fabric = self._fabric = order.plan.fabric
         self._closing = False
         report(f"making {fabric.host_count} hosts and their links")
-        self._plant = LivePlant(folder, order)
-        self._plant.network.wire()
+        self._live = LivePlant(folder, order)
+        self._live.network.wire()
         self._write_hosts_file()
-        self._operator = Operator(fabric, self._plant)
-        self._watchdog = Watchdog(folder, fabric, self._plant, self._operator)
+        super().__init__(fabric, self._live)
+        self._watchdog = Watchdog(folder, fabric, self._live, self)
         for host in fabric.hosts():
-            self._plant.agents.start(host)
+            self._live.agents.start(host)
         with ThreadPoolExecutor(_PARALLEL_BOOTS) as pool:
-            for done, _ in enumerate(pool.map(self._operator.boot, fabric.switches()), 1):
+            for done, _ in enumerate(pool.map(self.boot, fabric.switches()), 1):
                 report(f"booting switches: {done} of {fabric.switch_count}")
         report("checking every link")
         self._check_links()
-        self._operator.note(folder.name, "boot", f"{fabric.switch_count} switches booted")
-
-    def __getattr__(self, method: str) -> Any:
-        return getattr(self._operator, method)
+        self.note(folder.name, "boot", f"{fabric.switch_count} switches booted")
 
     def _write_hosts_file(self) -> None:
         lines = [
@@ -74,9 +72,9 @@ class Supervisor:
         """Return once a probe has crossed every link both ways, which proves every path."""
         give_up = time.monotonic() + START_TIMEOUT / 2
         for host in self._fabric.hosts():
-            self._plant.agents.wait_for(host)
-            with self._plant.agents.control(host) as control:
-                while silent := control.probe_unproven():
+            self._live.agents.wait_for(host)
+            with self._live.agents.control(host) as control:
+                while silent := control.call(Management.probe_unproven):
                     if time.monotonic() > give_up:
                         raise MachineCannot(
                             f"no probe of {host} came back on plane {silent[0][0]}",
@@ -84,8 +82,8 @@ class Supervisor:
                         )
                     time.sleep(0.005)
         for host in self._fabric.hosts() if self._fabric.probing.enabled else ():
-            with self._plant.agents.control(host) as control:
-                control.start_probing()
+            with self._live.agents.control(host) as control:
+                control.call(Management.start_probing)
 
     def plan(self) -> Plan:
         return self._plan
@@ -96,12 +94,12 @@ class Supervisor:
 
     def network_of(self, node: Node) -> str:
         """The file of a node's network namespace, as seen inside the lab."""
-        descriptor = self._plant.network.namespaces.get(node)
+        descriptor = self._live.network.namespaces.get(node)
         return "/proc/1/ns/net" if descriptor is None else f"/proc/{os.getpid()}/fd/{descriptor}"
 
     def prepare_to_end(self) -> None:
         self._closing = True
-        self._plant.switches.close()
+        self._live.switches.close()
 
     def run(self, listener: socket.socket) -> NoReturn:
         threading.Thread(target=self._accept, args=[listener], daemon=True).start()
@@ -116,13 +114,9 @@ class Supervisor:
 
     def _accept(self, listener: socket.socket) -> None:
         while True:
-            threading.Thread(target=self._serve, args=[listener.accept()[0]], daemon=True).start()
-
-    def _serve(self, connection: socket.socket) -> None:
-        buffer = bytearray()
-        with connection, suppress(OSError):
-            while True:
-                connection.sendall(rpc.answer(self, rpc.read_message(connection, buffer)))
+            threading.Thread(
+                target=rpc.serve, args=[listener.accept()[0], self], daemon=True
+            ).start()
 
 
 def _end_unless_released(lifeline: socket.socket, folder: LabFolder) -> None:

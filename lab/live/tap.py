@@ -19,7 +19,7 @@ from operator import attrgetter
 from mrclab.common import rpc
 from mrclab.common.errors import Failed
 from mrclab.common.interrupts import uninterrupted
-from mrclab.host_agent import linux
+from mrclab.host_agent.daemon import linux
 from mrclab.lab.backend import TappedFrame
 from mrclab.topo import names
 from mrclab.topo.names import Link

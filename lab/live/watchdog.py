@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from mrclab.common.errors import MrclabError
-from mrclab.host_agent.control import HostStats
+from mrclab.host_agent.daemon.control import Management
+from mrclab.host_agent.daemon.telemetry import HostStats, Telemetry
 from mrclab.lab import overload
 from mrclab.lab.live.folder import LabFolder
 from mrclab.lab.live.plant import LivePlant
@@ -77,13 +78,13 @@ class Watchdog:
             return
         for other in agents.alive():
             with agents.control(other) as control:
-                control.forget_peer(host.number)
+                control.call(Management.forget_peer, host.number)
         agents.start(host)
         agents.wait_for(host)
         with agents.control(host) as control:
-            control.set_denylist(self._operator.denied)
+            control.call(Management.set_denylist, self._operator.denied)
             if self._fabric.probing.enabled:
-                control.start_probing()
+                control.call(Management.start_probing)
         self.hosts_down = self.hosts_down - {host}
         self._operator.note(host, "boot", f"the agent of {host} has been restarted")
 
@@ -91,7 +92,7 @@ class Watchdog:
         stats = {}
         for host in self._plant.agents.alive():
             with self._plant.agents.control(host) as control:
-                stats[host.number] = control.stats()
+                stats[host.number] = control.call(Telemetry.stats)
         self._overload = overload.assess(self._fabric, self._stats, stats).warning
         self._stats = stats
 

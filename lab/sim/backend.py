@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import cast
 
 from mrclab.common.errors import BadInput, Failed
-from mrclab.host_agent.control import Control
+from mrclab.common.rpc import Local, Service
+from mrclab.host_agent.daemon.control import Control
 from mrclab.lab.backend import Processes, TappedFrame
 from mrclab.lab.operator import Operator
 from mrclab.lab.sim.network import SimNetwork
@@ -49,10 +49,11 @@ class SimBackend:
         self.fabric = fabric
         self.seed = seed
         self.network = SimNetwork(fabric, seed)
-        self.operator = Operator(fabric, self.network)
+        operator = Operator(fabric, self.network)
+        self.operator: Service[Operator] = Local(operator)
         self._step = Sizing.of(fabric).base_rtt
         for switch in fabric.switches():
-            self.operator.boot(switch)
+            operator.boot(switch)
 
     def now(self) -> float:
         return self.network.clock.now
@@ -64,8 +65,8 @@ class SimBackend:
             raise Failed("nothing is left to happen in the simulation, so the wait would never end")
         clock.run_until(until)
 
-    def control(self, host: int) -> Control:
-        return cast(Control, self.network.host(host))
+    def control(self, host: int) -> Service[Control]:
+        return self.network.host(host)
 
     def hosts_in_use(self) -> Iterable[int]:
         return sorted(self.network.hosts)

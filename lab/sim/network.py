@@ -8,6 +8,7 @@ from mrclab.common.errors import BadInput
 from mrclab.controller.entries import PORT_COUNTERS
 from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.host_agent.agent import Agent
+from mrclab.host_agent.daemon.control import Management
 from mrclab.lab import programs
 from mrclab.lab.faults import Direction
 from mrclab.lab.sim.clock import Clock
@@ -45,9 +46,10 @@ class SimNetwork:
                     f"at most {MAX_HOSTS_IN_USE} simulated hosts can be in use", "use fewer"
                 )
             node, agent = names.host(number), Agent(self._fabric, number, self._seed)
-            agent.transport.set_denylist(self._denied)
-            for plane, port in agent.context.ports.items():
-                port.up = Link(node, self._fabric.leaf_of(number, plane)) not in self._no_carrier
+            agent.endpoint.set_denylist(self._denied)
+            for plane in agent.nic.ports:
+                link = Link(node, self._fabric.leaf_of(number, plane))
+                agent.nic.set_carrier(plane, link not in self._no_carrier)
             self.hosts[number] = SimHost(self.clock, agent, partial(self.wire, node))
         return self.hosts[number]
 
@@ -110,7 +112,7 @@ class SimNetwork:
     def set_denylist(self, places: list[Node | Link]) -> None:
         self._denied = places
         for host in self.hosts.values():
-            host.set_denylist(places)
+            host.call(Management.set_denylist, places)
 
     def in_background(self, work: Callable[[], None]) -> None:
         work()

@@ -2,34 +2,32 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 from mrclab.common import plugins
 from mrclab.common.errors import BadInput
+from mrclab.common.rpc import Arguments, Method, Result
 from mrclab.controller.entries import (
     NANOSECOND,
     PORT_COUNTERS,
     Boot,
-    Entry,
     common_entries,
     port_entries,
 )
 from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.host_agent.agent import Agent
-from mrclab.host_agent.control import Control
+from mrclab.host_agent.daemon.control import Control
 from mrclab.lab import programs
 from mrclab.lab.sim.clock import Clock
 from mrclab.lab.sim.wire import Wire
 from mrclab.softswitch import Pipeline, Program
-from mrclab.topo import names
-from mrclab.topo.fabric import Fabric
+from mrclab.topo.fabric import Fabric, forwarding_of
+from mrclab.topo.forwarding import Entry
 from mrclab.topo.names import Node
 
 WireTo = Callable[[Node], Wire]
 
 USABLE_PORTS = 510
 _EAGER_PORTS = 64
-_NEXT_USID = slice(44, 46)
 
 
 class SimHost:
@@ -41,22 +39,24 @@ class SimHost:
         self._wake_at = math.inf
         self._control = Control(agent)
 
-    def __getattr__(self, method: str) -> Callable[..., Any]:
-        """Stands in for the agent's `Control`, as a socket does in a live lab."""
-
-        def call(*arguments: Any) -> Any:
-            self.agent.now = self._clock.now
-            try:
-                return getattr(self._control, method)(*arguments)
-            except Exception as error:
-                raise plugins.blame(error) or error from None
-            finally:
-                self._run()
-
-        return call
+    def call(
+        self,
+        method: Method[Control, Arguments, Result],
+        /,
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
+        """The host's `Service`, which a socket is in a live lab."""
+        self.agent.now = self._clock.now
+        try:
+            return method(self._control, *arguments, **keywords)
+        except Exception as error:
+            raise plugins.blame(error) or error from None
+        finally:
+            self._run()
 
     def receive(self, plane: int, frame: bytes) -> None:
-        if self.agent.context.ports[plane].up:
+        if self.agent.nic.ports[plane].up:
             self.agent.receive(frame, plane, self._clock.now)
             self._run()
 
@@ -73,7 +73,7 @@ class SimHost:
         agent, now = self.agent, self._clock.now
         for plane, frame in agent.transmit(now):
             if plane not in self._wires:
-                leaf = agent.context.fabric.leaf_of(agent.context.host, plane)
+                leaf = agent.nic.fabric.leaf_of(agent.nic.host, plane)
                 self._wires[plane] = self._wire_to(leaf)
             self._wires[plane].send(frame)
         deadline = max(agent.deadline, now)
@@ -100,8 +100,8 @@ class SimSwitch:
         self._routed: set[bytes] = set()
         self._tables: dict[str, None] = {}
         self._insert(common_entries(self._boot))
-        radix = fabric.leaves if node.kind == "spine" else fabric.hosts_per_leaf + fabric.spines
-        self._on_demand = radix > _EAGER_PORTS
+        self._forwarding = forwarding_of(fabric)
+        self._on_demand = fabric.radix(node.tier) > _EAGER_PORTS
         for neighbour in () if self._on_demand else fabric.neighbours(node):
             self._route_to(neighbour)
 
@@ -125,29 +125,11 @@ class SimSwitch:
     def _route_to(self, neighbour: Node) -> None:
         self._insert(port_entries(self._boot, neighbour, self._port(neighbour)))
 
-    def _prepare_for(self, usid: bytes) -> None:
-        """Install the entries that a full table would have had for this uSID, if any."""
-        self._routed.add(usid)
-        fabric, node, value = self._fabric, self._node, int.from_bytes(usid, "big")
-        index = value & names.INDEX_MASK
-        candidates = {
-            "leaf": [
-                (names.host(node.number * fabric.hosts_per_leaf + index), fabric.hosts_per_leaf),
-                (names.spine(node.plane, index), fabric.spines),
-            ],
-            "spine": [(names.leaf(node.plane, index), fabric.leaves)],
-        }
-        for other, count in candidates[node.kind]:
-            if (
-                index < count
-                and fabric.segment(node, other) == value
-                and fabric.is_built(node, other)
-            ):
-                self._route_to(other)
-
     def receive(self, sender: Node, frame: bytes) -> None:
-        if self._on_demand and frame[_NEXT_USID] not in self._routed:
-            self._prepare_for(frame[_NEXT_USID])
+        if self._on_demand and (key := self._forwarding.lookup_key(frame)) not in self._routed:
+            self._routed.add(key)
+            for neighbour in self._forwarding.neighbours_for(self._node, key):
+                self._route_to(neighbour)
         arrived_on = self._ports.get(sender) or self._port(sender)
         for port, sent in self._pipeline.process(frame, arrived_on, int(self._clock.now * 1e9)):
             if port not in self._wires and port in self._neighbours:

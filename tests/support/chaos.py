@@ -124,9 +124,9 @@ def leftovers(lab):
     """What the transport still holds of packets and messages."""
     held = 0
     for host in lab._backend.network.hosts.values():
-        for qp in host.agent.transport.qps.values():
-            parts = qp.requester, qp.responder, qp.responder._placement
-            held += qp.flow.in_flight + sum(
+        for qp in host.agent.endpoint.qps.values():
+            parts = qp.requester, qp.space, qp.responder, qp.responder._placement
+            held += qp.qpcc.recovery.bytes_in_flight + sum(
                 len(value)
                 for part in parts
                 for name, value in vars(part).items()

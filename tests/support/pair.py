@@ -1,16 +1,17 @@
 """Two transports joined in memory, with no switches, and a hook that decides each frame's fate."""
 
+from collections import deque
 from dataclasses import dataclass
 
-from mrclab.host_agent.context import Context
-from mrclab.host_agent.packets import Write
-from mrclab.host_agent.transport import Transport
-from mrclab.host_agent.wire import Arrival, Envelope, decode
+from mrclab.host_agent.agent import Agent
+from mrclab.host_agent.transport.requester import Message
+from mrclab.host_agent.wire.codec import ParsedPacket, decode
+from mrclab.host_agent.wire.packets import Write
 from mrclab.lab.sim.clock import Clock
 from mrclab.topo import names
-from mrclab.topo.fabric import Route
 from mrclab.topo.frames import TRIM_SIZE, Dscp
 from mrclab.topo.load import load_fabric
+from support.samples import template
 
 MTU = 4096
 
@@ -20,15 +21,15 @@ class Seen:
     time: float
     sender: int
     frame: bytes
-    arrival: Arrival
+    parsed: ParsedPacket
 
     @property
     def packet(self):
-        return self.arrival.packet
+        return self.parsed.packet
 
     @property
     def path(self):
-        return names.entropy_path(self.arrival.ev)
+        return names.entropy_path(self.parsed.ev)
 
     @property
     def is_new_data(self):
@@ -56,20 +57,22 @@ class Pair:
 
     def __init__(self, overrides=None, options=None):
         self.fabric = load_fabric("tiny", overrides)
-        self.ends = [Transport(Context(self.fabric, host)) for host in (0, 1)]
-        self.sender, self.receiver = (end.context for end in self.ends)
-        self.rtt = self.sender.timers.base_rtt
+        self.agents = [Agent(self.fabric, host) for host in (0, 1)]
+        self.ends = [agent.endpoint for agent in self.agents]
+        self.sender, self.receiver = (agent.nic for agent in self.agents)
+        self.memory = self.ends[1].memory
+        self.rtt = self.sender.timeouts.base_rtt
         self.clock = Clock()
         self.fate = lambda seen: None
         self.seen = []
-        self.completions, self.received = [], []
+        self.completions, self.received = deque(), deque()
         self._wakes = [None, None]
         self.near, self.far = self.connect(options)
-        self.region = self.receiver.memory.register(8 << 20)
+        self.region = self.memory.register(8 << 20)
 
     def connect(self, options=None):
-        near = self.ends[0].create_qp(1, self.completions.append, options)
-        far = self.ends[1].create_qp(0, self.received.append, options)
+        near = self.ends[0].create_qp(1, self.completions, options)
+        far = self.ends[1].create_qp(0, self.received, options)
         near.connect(far.address)
         far.connect(near.address)
         return near, far
@@ -77,14 +80,13 @@ class Pair:
     def post(self, data, offset=0, immediate=None, wr_id=0, key=None, qp=None):
         remote = self.region.remote
         key = remote.key if key is None else key
-        (qp or self.near).post_write(
-            wr_id, memoryview(data), remote.address + offset, key, immediate
-        )
+        message = Message(wr_id, memoryview(data), remote.address + offset, key, immediate)
+        self.ends[0].post_write(qp or self.near, message)
 
     def inject(self, packet, sender=0, plane=0, spine=0, dscp=Dscp.DATA):
         """Hand one end a packet, as if the other had sent it, and return what it answers."""
-        frame = Envelope(self.fabric, Route(sender, 1 - sender, plane, spine)).wrap(packet, dscp)
-        end = self.ends[1 - sender]
+        frame = template(self.fabric, sender, 1 - sender, plane, spine).frame(packet, dscp)
+        end = self.agents[1 - sender]
         end.receive(frame, plane, self.clock.now)
         return [decode(reply).packet for _, reply in end.transmit(self.clock.now)]
 
@@ -97,8 +99,11 @@ class Pair:
         return [s for s in self.seen if isinstance(s.packet, kind) and sender in (None, s.sender)]
 
     def states(self):
-        paths = self.ends[0].peers[1].paths.known.values()
+        paths = self.ends[0].peers[1].table.paths.values()
         return {(path.plane, path.spine): path.state(self.clock.now) for path in paths}
+
+    def events(self, host=0):
+        return self.agents[host].timeline.since(0)[0]
 
     def index(self, seen):
         """A data packet's place in the stream, from 0."""
@@ -106,19 +111,19 @@ class Pair:
 
     def _poll(self, host):
         now = self.clock.now
-        for plane, frame in self.ends[host].transmit(now):
+        for plane, frame in self.agents[host].transmit(now):
             seen = Seen(now, host, frame, decode(frame))
             self.seen.append(seen)
             fate = self.fate(seen)
             for delay, copy in [(0, frame)] if fate is None else fate:
                 self.clock.at(now + self.rtt / 4 + delay, self._arrive, (1 - host, plane, copy))
-        deadline = max(self.ends[host].deadline, now)
+        deadline = max(self.agents[host].deadline, now)
         if deadline != self._wakes[host] or deadline == now:
             self._wakes[host] = deadline
             self.clock.at(deadline, self._poll, host)
 
     def _arrive(self, delivery):
         host, plane, frame = delivery
-        if self.ends[host].context.ports[plane].up:
-            self.ends[host].receive(frame, plane, self.clock.now)
+        if self.agents[host].nic.ports[plane].up:
+            self.agents[host].receive(frame, plane, self.clock.now)
             self._poll(host)

@@ -14,12 +14,11 @@ import time
 from pathlib import Path
 
 from mrclab.controller.entries import DROP_REASONS, PORT_COUNTERS, Boot, switch_entries
-from mrclab.host_agent.packets import Ack, Opcode, Write
-from mrclab.host_agent.wire import Envelope
+from mrclab.host_agent.wire.packets import Ack, Opcode, Write
 from mrclab.topo import names
-from mrclab.topo.fabric import Route
 from mrclab.topo.frames import Dscp
 from mrclab.topo.load import load_fabric
+from support.samples import template
 
 FABRIC = load_fabric(
     {
@@ -43,8 +42,8 @@ def inputs():
     write = Write(
         Opcode.WRITE_MIDDLE, 1, 2, False, False, 3, 4, 5, False, 6, 7, 8, None, bytes(range(256))
     )
-    up, down = Envelope(FABRIC, Route(0, 2, 0, 0)), Envelope(FABRIC, Route(0, 1, 0, None))
-    data, ack = up.wrap(write, Dscp.DATA), up.wrap(Ack(1, 2, 3, 4), Dscp.CONTROL)
+    up, down = template(FABRIC, 0, 2, 0, 0), template(FABRIC, 0, 1, 0, None)
+    data, ack = up.frame(write, Dscp.DATA), up.frame(Ack(1, 2, 3, 4), Dscp.CONTROL)
     return {
         "not IPv6": patched(data, 12, b"\x08\x00"),
         "cut inside IPv6": data[:40],
@@ -53,19 +52,19 @@ def inputs():
         "hop limit 1": patched(data, 21, b"\x01"),
         "hop limit 0": patched(data, 21, b"\x00"),
         "unknown next uSID": patched(data, 44, b"\x08\x07"),
-        "back out of the same port": Envelope(FABRIC, Route(0, 0, 0, None)).wrap(write, Dscp.DATA),
+        "back out of the same port": template(FABRIC, 0, 0, 0, None).frame(write, Dscp.DATA),
         "forwarded": data,
         "six uSIDs": patched(data, 50, b"\x12\x34\x56\x78"),
         "marked": data,
         "not ECN-capable": patched(data, 15, bytes([data[15] & 0xCF])),
         "trimmed": data,
-        "resent and trimmed": up.wrap(write, Dscp.RESENT),
-        "not trimmable": up.wrap(write, Dscp.NO_TRIM),
+        "resent and trimmed": up.frame(write, Dscp.RESENT),
+        "not trimmable": up.frame(write, Dscp.NO_TRIM),
         "too short to trim": data[:142],
-        "trimmed before": up.wrap(write, Dscp.TRIMMED)[:142],
+        "trimmed before": up.frame(write, Dscp.TRIMMED)[:142],
         **{f"control {number}": ack for number in range(5)},
         "no room for a header": data,
-        **{f"last hop {number}": down.wrap(write, Dscp.DATA) for number in range(5)},
+        **{f"last hop {number}": down.frame(write, Dscp.DATA) for number in range(5)},
     }
 
 
@@ -84,7 +83,7 @@ def record(kind):
 
 def _drive(kind, home):
     from mrclab.controller.client import SwitchClient
-    from mrclab.host_agent import linux
+    from mrclab.host_agent.daemon import linux
     from mrclab.lab.live import network, switches
     from mrclab.lab.live.folder import LabFolder
     from mrclab.p4.program import read_program

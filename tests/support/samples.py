@@ -1,7 +1,9 @@
-"""One packet of each opcode, with a different value in every field."""
+"""One packet of each opcode, with a different value in every field, and a way to frame it."""
 
-from mrclab.host_agent import packets
-from mrclab.host_agent.packets import WITH_IMMEDIATE, WRITES
+from mrclab.host_agent.wire import packets
+from mrclab.host_agent.wire.packets import WITH_IMMEDIATE, WRITES
+from mrclab.host_agent.wire.template import HeaderTemplate
+from mrclab.topo import names
 
 PACKETS = [
     *(
@@ -22,3 +24,7 @@ PACKETS = [
     packets.EndpointRequest(0x4242, 0, 0b1011, 0x3333),
     packets.EndpointResponse(0x4242, 1, 0x3333),
 ]  # fmt: skip
+
+
+def template(fabric, source, destination, plane, spine):
+    return HeaderTemplate(fabric, source, destination, names.entropy(plane, spine), plane)

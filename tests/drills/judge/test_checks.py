@@ -6,9 +6,9 @@ import pytest
 
 from mrclab.drills import load_drill, run_drill
 from mrclab.drills.judge.summary import overload
-from mrclab.host_agent import jobs
 from mrclab.lab import Lab
 from mrclab.lab.overload import Strain
+from mrclab.workloads.streams import Stream
 from support.drills import FABRIC, OUTAGE, TRAINING, TRANSFER, simulate, small_drill
 from support.surface import ROOT
 
@@ -84,9 +84,9 @@ def test_a_run_is_compared_with_another():
 
 
 def test_wrong_data_fails_a_drill_that_has_no_checks(monkeypatch):
-    check_chunk = jobs.Job._on_chunk
+    check_chunk = Stream._on_chunk
     monkeypatch.setattr(
-        jobs.Job,
+        Stream,
         "_on_chunk",
         lambda job, source, at, chunk: check_chunk(job, source, at + 1, chunk),
     )

@@ -12,16 +12,15 @@ from scapy.utils import rdpcap
 
 from mrclab.controller.client import SwitchClient
 from mrclab.controller.entries import Entry
-from mrclab.host_agent.packets import EndpointRequest, Nack, Write
-from mrclab.host_agent.wire import Envelope, decode
+from mrclab.host_agent.wire.codec import decode
+from mrclab.host_agent.wire.packets import EndpointRequest, Nack, Write
 from mrclab.lab import BadInput, JobSpec, Lab, NackReason
 from mrclab.p4.program import read_program
-from mrclab.topo.fabric import Route
 from mrclab.topo.frames import Dscp
 from mrclab.wireshark import layers
 from support import tshark
 from support.cli import KINDS_BMV2_SLOW, background, eventually, mrclab, report
-from support.samples import PACKETS
+from support.samples import PACKETS, template
 
 pytestmark = pytest.mark.live
 
@@ -166,9 +165,9 @@ def test_tshark_scapy_and_the_codec_agree_on_a_live_capture_of_every_opcode(lab,
     file = tmp_path / "all.pcapng"
     capture = background("capture h0 p2l0-p2s1 -w", file, preexec_fn=as_a_scripts_background_job)
     assert "Capturing" in capture.stderr.readline()
-    envelope = Envelope(lab.fabric, Route(0, 4, 2, 1))
+    headers = template(lab.fabric, 0, 4, 2, 1)
     for packet in PACKETS:
-        lab.host("h0").send_frame(2, envelope.wrap(packet, Dscp.DATA))
+        lab.host("h0").send_frame(2, headers.frame(packet, Dscp.DATA))
     lab.link("h0", "p0l0").flap(down="1ms")
     lab.switch("p1l0").reboot("1ms")
     lab.write("h0", "h4", size="200KiB")
@@ -205,7 +204,7 @@ def test_capture_to_a_pipe_is_pcapng_and_ends_when_its_reader_does(lab):
 
 
 def test_trace_names_the_reason_for_a_drop(lab):
-    stray = Envelope(lab.fabric, Route(0, 4, 0, 1)).wrap(EndpointRequest(1, 1), Dscp.CONTROL)
+    stray = template(lab.fabric, 0, 4, 0, 1).frame(EndpointRequest(1, 1), Dscp.CONTROL)
     trace = background("switch trace p0l0 --count 1 --duration 30s")
     eventually(
         lambda: lab.host("h0").send_frame(0, stray[:45] + b"\x09" + stray[46:]) or trace.poll() == 0

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from mrclab.host_agent import wire
-from mrclab.host_agent.placement import Placement
-from mrclab.host_agent.requester import Requester
+from mrclab.host_agent.transport.placement import Placement
+from mrclab.host_agent.transport.requester import Requester
+from mrclab.host_agent.wire import codec, icrc, template
 from support import chaos
 
 QUICK_SEEDS = 100
@@ -30,9 +30,10 @@ def test_many_random_runs():
 
 
 def ignore_the_icrc(monkeypatch):
-    monkeypatch.setattr(wire, "crc32", lambda data, start=0: 0)
+    for module in codec, icrc, template:
+        monkeypatch.setattr(module, "crc32", lambda data, start=0: 0)
     # Or the process's cache of headers would keep the false CRCs for later tests.
-    monkeypatch.setattr(wire, "_recall_headers", wire._read_headers)
+    monkeypatch.setattr(codec, "_recall_headers", codec._read_headers)
 
 
 def place_resends_one_byte_late(monkeypatch):

@@ -1,0 +1,1 @@
+"""How many bytes may be in flight: the interface, and the built-in congestion controls."""

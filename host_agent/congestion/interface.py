@@ -1,0 +1,80 @@
+"""The interface of congestion control (MRC 1.0, section 8), and the simplest one."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Pipe:
+    """What a congestion control is told about the way to its peer. Sizes are in bytes.
+
+    >>> Pipe(packet_size=4184, mtu=4096, rate=12.5e9, base_rtt=12e-6, trimming=True).bdp
+    150000.0
+    """
+
+    packet_size: int
+    """The nominal size of a full packet."""
+    mtu: int
+    """The payload of a full packet."""
+    rate: float
+    """Bytes a second, over all the planes in use."""
+    base_rtt: float
+    """The round trip with no queues, in seconds."""
+    trimming: bool
+    """Whether switches trim these packets, or else drop them."""
+
+    @property
+    def bdp(self) -> float:
+        """The bandwidth-delay product: the window that just fills the way."""
+        return self.rate * self.base_rtt
+
+
+@dataclass(slots=True)
+class Feedback:
+    """What one SACK says.
+
+    >>> class Cautious(CongestionControl):
+    ...     def on_sack(self, feedback: Feedback) -> None:
+    ...         self.window = self.pipe.bdp / 2 if feedback.marked else self.pipe.bdp
+    """
+
+    now: float
+    """When it arrived, in seconds."""
+    new_bytes: int
+    """Bytes that have arrived since the last SACK."""
+    rtt: float
+    """Of the packet that it answers, in seconds."""
+    marked: bool
+    """Whether a switch gave that packet an ECN mark."""
+    in_flight: int
+    """Bytes, now that this SACK has been taken in."""
+    penalty: int = 0
+    """The receiver's back-pressure, from 0 to 127."""
+    restore_window: bool = False
+    """Whether the window may return to what it was, once a penalty is lifted."""
+
+
+class CongestionControl:
+    """Decides how many bytes may be in flight to one peer, by setting `window`.
+
+    Left as it is, it keeps a window of 1.5 round trips: the built-in `fixed`.
+    One packet may always be in flight, whatever the window.
+
+    >>> class Halving(CongestionControl):
+    ...     def on_loss(self, now, size, in_flight):
+    ...         self.window /= 2
+    """
+
+    def __init__(self, pipe: Pipe) -> None:
+        self.pipe = pipe
+        """The way to the peer."""
+        self.window: float = 1.5 * pipe.bdp
+        """The bytes that may be in flight."""
+
+    def on_sack(self, feedback: Feedback) -> None:
+        """A SACK arrived."""
+
+    def on_trim(self, now: float, size: int, in_flight: int) -> None:
+        """A switch trimmed a packet of this size."""
+
+    def on_loss(self, now: float, size: int, in_flight: int) -> None:
+        """A packet of this size was lost, or the receiver had no room for it."""

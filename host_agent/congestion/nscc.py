@@ -1,0 +1,157 @@
+"""NSCC, the congestion control that MRC takes from Ultra Ethernet (MRC 1.0, 8.2)."""
+
+from mrclab.host_agent.congestion.interface import CongestionControl, Feedback, Pipe
+
+# The constants are given for a network of 100 Gb/s with a round trip of 12 microseconds.
+REFERENCE_RTT = 12e-6
+REFERENCE_BDP = 150_000
+NEAR_ZERO_DELAY = 1e-6
+GAMMA = 0.8
+MAX_DECREASE = 0.5
+DELAY_GAIN = 0.0125
+ADJUST_PACKETS = 8
+QUICK_ADAPT_GATE = 3
+
+
+class Nscc(CongestionControl):
+    """The default. A SACK's ECN mark and its queueing delay decide together:
+
+    - no mark, delay below the target: increase in proportion to the room left;
+    - no mark, delay above it: increase by a fair, fixed step;
+    - a mark, delay above it: decrease multiplicatively, once a round trip;
+    - a mark, delay below it: leave the window, as another path will do better.
+
+    >>> control = Nscc(Pipe(4184, 4096, rate=12.5e9, base_rtt=12e-6, trimming=True))
+    >>> control.on_trim(now=0.0, size=4184, in_flight=200_000)
+    >>> control.max_window - control.window
+    4184.0
+    """
+
+    def __init__(self, pipe: Pipe) -> None:
+        super().__init__(pipe)
+        self.max_window = self.window
+        """One and a half round trips' worth."""
+        self.target = pipe.base_rtt * (0.75 if pipe.trimming else 1.0)
+        """The queueing delay that it aims for, in seconds."""
+        # A slower fabric stretches the reference times; otherwise one RTT would add thousands
+        # of packets to the window.
+        stretch = max(1.0, pipe.base_rtt / REFERENCE_RTT)
+        size_scale = pipe.bdp / REFERENCE_BDP
+        time_scale = self.target / (REFERENCE_RTT * stretch)
+        self._alpha = 4 * pipe.mtu * size_scale * time_scale / self.target
+        self._fair_step = 5 * pipe.mtu * size_scale
+        self._eta = 0.15 * pipe.mtu * size_scale
+        self._fast_scale = 0.25 * size_scale
+        self._near_zero = NEAR_ZERO_DELAY * stretch
+
+        self._lowest_rtt = pipe.base_rtt
+        self._average_delay = 0.0
+        self._last_decrease = self._last_adjustment = -pipe.base_rtt
+        self._increase_due = 0.0
+        self._unadjusted_bytes = 0
+        self._undelayed_bytes = 0
+        self._fast_increase = False
+        self._period_end: float | None = None
+        self._period_bytes = 0
+        self._trimmed_in_period = False
+        self._bytes_to_ignore = 0
+        self._before_penalty: float | None = None
+
+    def on_sack(self, feedback: Feedback) -> None:
+        """Adjust the window by the four cases above."""
+        now, size = feedback.now, feedback.new_bytes
+        # The window stays sized for the nominal RTT: a live link's real one is near zero.
+        self._lowest_rtt = min(self._lowest_rtt, feedback.rtt)
+        delay = feedback.rtt - self._lowest_rtt
+        unmarked_outlier = delay > self.target and not feedback.marked
+        self._average(self.pipe.base_rtt / 4 if unmarked_outlier else delay)
+        self._period_bytes += size
+        self._unadjusted_bytes += size
+        self._bytes_to_ignore -= size
+
+        if self._obey_penalty(feedback):
+            return
+        if self._quick_adapt(now, feedback.marked, delay, feedback.in_flight):
+            return
+        if not feedback.marked and delay < self.target:
+            self._increase(size, delay)
+        elif not feedback.marked:
+            self._increase_due += self._fair_step * size
+        elif delay >= self.target:
+            self._decrease(now)
+        self._adjust(now)
+
+    def on_trim(self, now: float, size: int, in_flight: int) -> None:
+        """Shrink by the packet, or at once to what gets through if that is very little."""
+        self._average(self.pipe.base_rtt)
+        self._bytes_to_ignore -= size
+        self._trimmed_in_period = True
+        if not self._quick_adapt(now, True, 0.0, in_flight):
+            self._resize(self.window - size)
+
+    def on_loss(self, now: float, size: int, in_flight: int) -> None:
+        """Shrink by the packet."""
+        self._bytes_to_ignore -= size
+        self._resize(self.window - size)
+
+    def _resize(self, window: float) -> None:
+        self.window = max(self.pipe.packet_size, min(window, self.max_window))
+
+    def _average(self, delay: float) -> None:
+        self._average_delay += DELAY_GAIN * (delay - self._average_delay)
+
+    def _increase(self, size: int, delay: float) -> None:
+        if delay < self._near_zero:
+            self._undelayed_bytes += size
+            self._fast_increase = self._fast_increase or self._undelayed_bytes > self.window
+        else:
+            self._undelayed_bytes, self._fast_increase = 0, False
+        if self._fast_increase:
+            self._resize(self.window + self._fast_scale * size)
+        else:
+            self._increase_due += self._alpha * size * (self.target - delay)
+
+    def _decrease(self, now: float) -> None:
+        self._undelayed_bytes, self._fast_increase = 0, False
+        delay = self._average_delay
+        if delay > self.target and now - self._last_decrease >= self.pipe.base_rtt:
+            self._resize(self.window * max(MAX_DECREASE, 1 - GAMMA * (delay - self.target) / delay))
+            self._last_decrease = now
+
+    def _adjust(self, now: float) -> None:
+        period_over = now - self._last_adjustment >= self.pipe.base_rtt
+        if period_over or self._unadjusted_bytes > ADJUST_PACKETS * self.pipe.mtu:
+            eta = self._eta if period_over else 0.0
+            self._resize(self.window + self._increase_due / self.window + eta)
+            self._increase_due, self._unadjusted_bytes = 0.0, 0
+            if period_over:
+                self._last_adjustment = now
+
+    def _quick_adapt(self, now: float, congested: bool, delay: float, in_flight: int) -> bool:
+        """In heavy congestion, drop the window to what got through. True if that took over."""
+        took_over = congested and self._bytes_to_ignore > 0
+        if not took_over and (self._period_end is None or now >= self._period_end):
+            long_delay = not self.pipe.trimming and delay > 4 * self.target
+            starved = self._period_bytes < self.max_window / 2**QUICK_ADAPT_GATE
+            if self._period_end is not None and (self._trimmed_in_period or long_delay) and starved:
+                self._resize(self._period_bytes)
+                self._bytes_to_ignore = in_flight
+                took_over = True
+            self._trimmed_in_period = False
+            self._period_bytes = 0
+            self._period_end = now + self.pipe.base_rtt + self.target
+        if took_over:
+            self._increase_due, self._unadjusted_bytes = 0.0, 0
+        return took_over
+
+    def _obey_penalty(self, feedback: Feedback) -> bool:
+        """Responder flow control (7.5.1). True while it lasts."""
+        if feedback.penalty:
+            self._before_penalty = self._before_penalty or self.window
+            in_use = min(self.window, feedback.in_flight + feedback.new_bytes)
+            self._resize(in_use - feedback.new_bytes * feedback.penalty / 128)
+            return True
+        if self._before_penalty and feedback.restore_window:
+            self._resize(self._before_penalty)
+        self._before_penalty = None
+        return False

@@ -1,0 +1,169 @@
+"""The process of one live host: ties an `Agent` to packet sockets, `mrc0` and the clock."""
+
+import gc
+import os
+import pickle
+import select
+import socket
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from mrclab.common import rpc
+from mrclab.host_agent.agent import Agent
+from mrclab.host_agent.daemon import linux
+from mrclab.host_agent.daemon.control import Control
+from mrclab.host_agent.daemon.telemetry import Load
+from mrclab.host_agent.tunnel import TUNNEL_MTU
+from mrclab.topo import names
+from mrclab.topo.fabric import Fabric
+
+JITTER = 0.03
+"""How long a shared machine may hold up a healthy process."""
+_NICENESS = 5  # below the switches, whose delays would look like the network's
+_FRAMES_PER_TURN = 64
+_LARGEST_FRAME = 9216
+_EPOLL_RESOLUTION = 0.001
+_MAX_OVERLOAD_DELAY = 1.0  # anything longer is a pause of the whole lab
+
+
+class Daemon:
+    def __init__(self, fabric: Fabric, host: int, seed: int, epoch: float, address: Path) -> None:
+        """`epoch` is the monotonic clock's reading at the lab's time zero."""
+        self._epoch = epoch
+        self._agent = Agent(fabric, host, seed, JITTER)
+        self._load = Load()
+        self._poller = select.epoll()
+        self._handlers: dict[int, Callable[[], None]] = {}
+        self._cursor = 0
+        self._interfaces = {
+            plane: names.interface(names.host(host), fabric.leaf_of(host, plane))
+            for plane in self._agent.nic.ports
+        }
+        self._ports: dict[int, socket.socket] = {}
+        self._monitor = linux.link_monitor()
+        self._watch(self._monitor.fileno(), self._check_ports)
+        self._check_ports()
+        self._tunnel = linux.open_tunnel_device()
+        if self._tunnel is not None:
+            self._watch(self._tunnel, partial(self._read_tunnel, self._tunnel))
+        self._listener = rpc.listen(address)
+        self._watch(self._listener.fileno(), self._accept)
+
+    def _now(self) -> float:
+        return time.monotonic() - self._epoch
+
+    def _watch(self, descriptor: int, handler: Callable[[], None]) -> None:
+        self._handlers[descriptor] = handler
+        self._poller.register(descriptor, select.EPOLLIN)
+
+    def _unwatch(self, connection: socket.socket) -> None:
+        self._poller.unregister(connection)
+        del self._handlers[connection.fileno()]
+        connection.close()
+
+    def run(self) -> None:
+        agent = self._agent
+        tolerance = agent.nic.timeouts.catch_up + _EPOLL_RESOLUTION
+        while True:
+            deadline = agent.deadline
+            wait = min(max(0.0, deadline - self._now()), 1.0)
+            # What has arrived is read before any timer runs, so that a stall looks like no loss.
+            for descriptor, _ in self._poller.poll(wait):
+                if descriptor in self._handlers:
+                    self._handlers[descriptor]()
+            now = self._now()
+            if tolerance < now - deadline < _MAX_OVERLOAD_DELAY:
+                self._load.late_seconds += now - deadline - tolerance
+            self._flush(now)
+
+    def _flush(self, now: float) -> None:
+        for plane, frame in self._agent.transmit(now):
+            try:
+                self._ports[plane].send(frame)
+            except BlockingIOError:
+                self._load.send_failures += 1
+            except (OSError, KeyError):
+                pass  # the port has just gone down, and the link monitor is about to say so
+        arrived = self._agent.tunnel.arrived
+        while arrived:
+            packet = arrived.popleft()
+            if self._tunnel is not None:
+                with suppress(OSError):
+                    os.write(self._tunnel, packet)
+        if self._agent.timeline.count != self._cursor:
+            events, self._cursor = self._agent.timeline.since(self._cursor)
+            with suppress(OSError):  # a full disk must not stop the host
+                lines = "".join(f"{event.time:10.3f}  {event.text}\n" for event in events)
+                os.write(sys.stdout.fileno(), lines.encode())
+
+    def _read_port(self, plane: int, port: socket.socket) -> None:
+        receive, now = self._agent.receive, self._now()
+        for _ in range(_FRAMES_PER_TURN):
+            try:
+                frame = port.recv(_LARGEST_FRAME)
+            except OSError:
+                return
+            receive(frame, plane, now)
+
+    def _read_tunnel(self, descriptor: int) -> None:
+        with suppress(OSError):
+            for _ in range(_FRAMES_PER_TURN):
+                self._agent.send_ip(os.read(descriptor, TUNNEL_MTU + 1), self._now())
+
+    def _check_ports(self) -> None:
+        with suppress(OSError):
+            while self._monitor.recv(1 << 16):
+                pass
+        for plane, interface in self._interfaces.items():
+            # A socket whose interface was deleted has lost its name, and stays deaf.
+            if plane in self._ports and self._ports[plane].getsockname()[0] != interface:
+                self._unwatch(self._ports.pop(plane))
+            if plane not in self._ports:
+                with suppress(OSError):
+                    port = self._ports[plane] = linux.packet_socket(interface, linux.ETH_P_IPV6)
+                    self._watch(port.fileno(), partial(self._read_port, plane, port))
+            self._agent.set_port(plane, linux.is_up(self._monitor, interface), self._now())
+
+    def _accept(self) -> None:
+        connection, _ = self._listener.accept()
+        connection.setblocking(False)
+        control = Control(self._agent, self._load)
+        serve = partial(self._serve, connection, control, bytearray(), bytearray())
+        self._watch(connection.fileno(), serve)
+
+    def _serve(
+        self, connection: socket.socket, control: Control, request: bytearray, reply: bytearray
+    ) -> None:
+        """Take a step with one client, never waiting for it."""
+        try:
+            if not reply:
+                data = connection.recv(rpc.READ_SIZE)
+                if not data:
+                    raise ConnectionResetError
+                request += data
+                if (call := rpc.take_message(request)) is not None:
+                    self._agent.now = self._now()
+                    reply += rpc.answer(control, call)
+            del reply[: connection.send(reply) if reply else 0]
+        except BlockingIOError:
+            pass
+        except OSError:
+            control.release()
+            return self._unwatch(connection)
+        self._poller.modify(connection, select.EPOLLOUT if reply else select.EPOLLIN)
+
+
+def main() -> None:
+    """Reads the pickled arguments of `Daemon` from standard input."""
+    daemon = Daemon(*pickle.load(sys.stdin.buffer))
+    os.nice(_NICENESS)
+    gc.freeze()
+    daemon.run()
+
+
+if __name__ == "__main__":
+    main()

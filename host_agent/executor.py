@@ -1,0 +1,152 @@
+"""Runs one host's part of a job on the transport: its channels, and what it has to report."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from mrclab.host_agent.channel import Channels, Inbox, Layout, Outbox
+from mrclab.host_agent.multipath.peer import PathsPeer
+from mrclab.host_agent.transport.endpoint import Endpoint
+from mrclab.host_agent.transport.queue_pair import QueuePair
+from mrclab.host_agent.transport.timers import NEVER
+from mrclab.host_agent.transport.verbs import QpAddress, RemoteMemory
+from mrclab.workloads import WORKLOADS
+from mrclab.workloads.workload import JobSpec
+
+
+@dataclass
+class ConnectionInfo:
+    """What a host tells another, out of band, to set up the channels between them (10.1.2)."""
+
+    outbox: list[QpAddress] = field(default_factory=list)
+    inbox: list[tuple[QpAddress, RemoteMemory]] = field(default_factory=list)
+
+
+@dataclass
+class HostJobStatus:
+    """One host's part of a job so far. Sizes are payload bytes, and times are the lab's."""
+
+    acked: int
+    """What its peers have acknowledged."""
+    placed: dict[int, int]
+    """By sender: in memory, in whatever order."""
+    delivered: int
+    """What has arrived in order, and been checked."""
+    wrong: int
+    """Chunks or sums that were not what they should be."""
+    retransmits: int
+    """Packets that it sent again."""
+    trimmed: int
+    """Of its packets, those that a switch trimmed."""
+    paths_retired: int
+    """To the hosts that it sends to, since the job started."""
+    longest_stall: float
+    """The longest that one of its QPs waited for its oldest packet to be acknowledged."""
+    step_ends: list[float]
+    """When it finished each step of a collective."""
+    started: float
+    """When it was set going."""
+    finished: float | None
+    """When it had nothing more to send, and all was acknowledged."""
+    error: str
+    """Why one of its QPs failed, if one did."""
+
+
+class Executor:
+    def __init__(
+        self,
+        endpoint: Endpoint[PathsPeer],
+        spec: JobSpec,
+        clock: Callable[[], float],
+        detached: bool,
+    ) -> None:
+        self._endpoint = endpoint
+        self._clock = clock
+        self._host = endpoint.nic.host
+        self.spec = spec
+        self.detached = detached
+        self.channels = Channels(endpoint, Layout.of(endpoint.nic.fabric))
+        self._outboxes: dict[int, Outbox] = {}
+        self._inboxes: dict[int, Inbox] = {}
+        self.workload = WORKLOADS[spec.program](spec, self._host, self._outboxes, clock)
+        self._started = NEVER
+        self._finished: float | None = None
+        self._retired_before = 0
+
+    def open(self) -> dict[int, ConnectionInfo]:
+        """Make the channels, and return what each host at their far ends must be told."""
+        infos: dict[int, ConnectionInfo] = {}
+        for source, destination in self.spec.flows:
+            if source == self._host:
+                outbox = self._outboxes[destination] = Outbox(self.channels, destination)
+                info = infos.setdefault(destination, ConnectionInfo())
+                info.outbox = [qp.address for qp in outbox.qps]
+            elif destination == self._host:
+                on_chunk = partial(self.workload.receive, source)
+                inbox = self._inboxes[source] = Inbox(self.channels, source, on_chunk)
+                infos.setdefault(source, ConnectionInfo()).inbox = inbox.ends()
+        return infos
+
+    def connect(self, infos: dict[int, ConnectionInfo]) -> None:
+        for peer, outbox in self._outboxes.items():
+            outbox.connect(infos[peer].inbox)
+        for peer, inbox in self._inboxes.items():
+            inbox.connect(infos[peer].outbox)
+
+    def start(self) -> None:
+        self._started = self._clock()
+        self._retired_before = self._retirements()
+        self.workload.start()
+        self.poll()
+
+    def on_timer(self) -> None:
+        self.workload.on_timer()
+        self.poll()
+
+    def halt(self) -> None:
+        """Post nothing more; what is posted goes on to complete."""
+        self.workload.halt()
+        for outbox in self._outboxes.values():
+            outbox.halt()
+        self.poll()
+
+    def poll(self) -> None:
+        """Take in the completions, and see whether that was the last of the work."""
+        self.channels.poll()
+        is_ending = self._finished is None and self.workload.has_posted_all
+        if is_ending and all(outbox.idle for outbox in self._outboxes.values()):
+            self._finished = self._clock()
+
+    def close(self) -> None:
+        for qp in self._qps():
+            self._endpoint.destroy_qp(qp)
+        for inbox in self._inboxes.values():
+            for ring in inbox.rings:
+                self._endpoint.memory.deregister(ring.remote.key)
+
+    def _qps(self) -> list[QueuePair]:
+        ends: list[Outbox | Inbox] = [*self._outboxes.values(), *self._inboxes.values()]
+        return [qp for end in ends for qp in end.qps]
+
+    def _retirements(self) -> int:
+        return sum(self._endpoint.peers[peer].retirements for peer in self._outboxes)
+
+    def status(self) -> HostJobStatus:
+        qps, now = self._qps(), self._clock()
+        return HostJobStatus(
+            acked=sum(outbox.acked_bytes for outbox in self._outboxes.values()),
+            placed={
+                peer: sum(qp.responder.payload_bytes for qp in inbox.qps)
+                for peer, inbox in self._inboxes.items()
+            },
+            delivered=sum(self.workload.received.values()),
+            wrong=self.workload.wrong,
+            retransmits=sum(qp.space.retransmits for qp in qps),
+            trimmed=sum(qp.space.trimmed for qp in qps),
+            paths_retired=self._retirements() - self._retired_before,
+            longest_stall=max(qp.space.retry.longest_stall(now) for qp in qps),
+            step_ends=list(self.workload.step_ends),
+            started=self._started,
+            finished=self._finished,
+            error=next((f"h{self._host}: {qp.error}" for qp in qps if qp.error), ""),
+        )

@@ -1,0 +1,140 @@
+"""The EVs to one peer: the one owner of their states, and of which of them carry data (9.3)."""
+
+from collections import deque
+
+from mrclab.common.plugins import PluginError
+from mrclab.host_agent.multipath.path import TRANSITIONS, Evidence, Path
+from mrclab.host_agent.multipath.policy import PathPolicy
+from mrclab.host_agent.transport.nic import Nic
+from mrclab.topo import routes
+from mrclab.topo.routes import Denylist
+
+
+class EvTable:
+    """Each plane has an equal active set, and backups that take a retired path's place (9.3.2)."""
+
+    def __init__(self, nic: Nic, peer: int, policy: PathPolicy, denylist: Denylist) -> None:
+        self._nic = nic
+        self.peer = peer
+        self._policy = policy
+        self._quota = max(1, nic.fabric.transport.active_paths // nic.fabric.planes)
+        self.paths: dict[int, Path] = {}
+        """By EV. A backup is only a number until it is needed."""
+        self.active: dict[int, list[Path]] = {plane: [] for plane in nic.ports}
+        self.usable: dict[int, list[Path]] = {plane: [] for plane in nic.ports}
+        """Those of the active set that may carry data now."""
+        self._backups: dict[int, deque[int]] = {}
+        self._last_resort: Path | None = None
+        self.set_denylist(denylist)
+
+    def evs(self, plane: int) -> list[int]:
+        return self._nic.forwarding.evs(self._nic.host, self.peer, plane)
+
+    def find(self, ev: int) -> Path | None:
+        """The path of an EV, which may come from the wire and lead nowhere."""
+        if ev not in self.paths:
+            plane = self._nic.forwarding.plane_of(self._nic.host, self.peer, ev)
+            if plane is None:
+                return None
+            path = self.paths[ev] = Path(self._nic, self.peer, ev, plane)
+            path.denied = self.is_denied(ev)
+        return self.paths[ev]
+
+    def is_denied(self, ev: int) -> bool:
+        if not self._denylist:
+            return False
+        route = self._nic.forwarding.route(self._nic.host, self.peer, ev)
+        return routes.is_denied(route, self._denylist)
+
+    def all_usable(self) -> list[Path]:
+        return [path for paths in self.usable.values() for path in paths]
+
+    def any_trusted(self) -> Path | None:
+        trusted = [path for path in self.all_usable() if path.trusted]
+        return self._nic.rng.choice(trusted) if trusted else None
+
+    # Changes of state
+
+    def weigh(self, path: Path, evidence: Evidence, *, replace: bool = True) -> bool:
+        """Move a path by `TRANSITIONS`. True if it did move; a backup may then `replace` it."""
+        if (path.health, evidence) not in TRANSITIONS:
+            return False
+        path.health = TRANSITIONS[path.health, evidence]
+        if evidence is Evidence.PROBES_ANSWERED and path.ev not in self._backups[path.plane]:
+            self._backups[path.plane].append(path.ev)
+        self.refresh(path.plane, replace=replace)
+        return True
+
+    def set_denylist(self, denylist: Denylist) -> None:
+        self._denylist = denylist
+        for path in self.paths.values():
+            path.denied = self.is_denied(path.ev)
+        for plane, active in self.active.items():
+            taken = {path.ev for path in active}
+            backups = [ev for ev in self.evs(plane) if ev not in taken]
+            self._nic.rng.shuffle(backups)
+            self._backups[plane] = deque(backups)
+            self.refresh(plane)
+
+    def refresh(self, plane: int, *, replace: bool = True) -> None:
+        """Bring a plane's active and usable paths in line with their states, and its port's."""
+        active = [path for path in self.active[plane] if not (path.retired or path.denied)]
+        backups = self._backups[plane]
+        while replace and backups and len(active) < self._quota:
+            path = self.find(backups.popleft())
+            if path and not (path.retired or path.denied):
+                active.append(path)
+        self.active[plane] = active
+        if self._last_resort:
+            self._find_usable(self._last_resort.plane)
+        self._find_usable(plane)
+        self._last_resort = None if any(self.usable.values()) else self._least_bad()
+        if self._last_resort:
+            self._last_resort.usable = True
+            self.usable[self._last_resort.plane] = [self._last_resort]
+
+    def _find_usable(self, plane: int) -> None:
+        for path in self.usable[plane]:
+            path.usable = False
+        up = self._nic.ports[plane].up
+        self.usable[plane] = [path for path in self.active[plane] if up and not path.suspended]
+        for path in self.usable[plane]:
+            path.usable = True
+
+    def _least_bad(self) -> Path | None:
+        """One path stays in use when all look dead: the fault may be the peer's own."""
+        ports = self._nic.ports
+        allowed = (path for path in self.paths.values() if ports[path.plane].up and not path.denied)
+        return min(allowed, key=lambda path: path.retired, default=None)
+
+    # Spraying (9.3.1)
+
+    def choose(self, plane: int, now: float, avoid: Path | None = None) -> Path | None:
+        """The path for a data packet. A resend avoids the one that failed it, if it can (7.4.4)."""
+        paths = self.usable[plane]
+        if not paths:
+            return None
+        if avoid is not None and avoid.plane == plane and len(paths) > 1:
+            paths = [path for path in paths if path is not avoid]
+        path = self._ask_policy(plane, paths)
+        if path and (now < path.skip_until or path is avoid):
+            path.skip_until = 0.0
+            path = self._ask_policy(plane, paths)
+        return path
+
+    def _ask_policy(self, plane: int, paths: list[Path]) -> Path | None:
+        path = self._policy.choose(plane, paths)
+        if path is None or (isinstance(path, Path) and path.usable and path.plane == plane):
+            return path
+        name = type(self._policy).__name__
+        raise PluginError(f"{name}.choose returned {path!r}", "return one of `paths`, or None")
+
+    def on_data_sent(self, ev: int, now: float) -> None:
+        path = self.paths[ev]
+        path.packets_sent += 1
+        path.last_data_at = now
+
+    def on_feedback(self, path: Path, rtt: float, congested: bool, now: float) -> None:
+        if congested:
+            path.skip_until = now + self._nic.timeouts.loss_timeout
+        self._policy.on_feedback(path, rtt, congested)

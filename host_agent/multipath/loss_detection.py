@@ -1,0 +1,156 @@
+"""Finds lost packets without waiting for a timeout, from the order within each path (7.4.5).
+
+It rests on two things that source routing gives: a path keeps its packets in order, and replies
+come back along it. So when a SACK answers a packet or a data-class probe on some path, whatever
+went down that path earlier has arrived, has been NACKed, or is lost. No data follows the last
+packets of a burst, so reliability probes do (7.4.6).
+
+Forwarding that keeps no such order needs another class with these methods.
+"""
+
+from collections import deque
+from collections.abc import Iterable
+
+from mrclab.host_agent.multipath.ev_table import EvTable
+from mrclab.host_agent.multipath.monitor import PathMonitor
+from mrclab.host_agent.multipath.probe_ids import ProbeIds
+from mrclab.host_agent.transport.nic import Nic
+from mrclab.host_agent.transport.recovery import PacketSpace, Recovery, SentPacket
+from mrclab.host_agent.transport.timers import Timer, TimerTable
+from mrclab.host_agent.wire.packets import SACK_BITS, Probe, Sack
+from mrclab.topo.frames import Dscp
+
+TAIL_WAIT = 1.5
+"""How many smoothed round trips a QP that has fallen silent waits before it probes."""
+_RTT_GAIN = 1 / 8
+
+
+class PathOrderDetection:
+    def __init__(
+        self, nic: Nic, table: EvTable, recovery: Recovery, monitor: PathMonitor, timers: TimerTable
+    ) -> None:
+        self._nic = nic
+        self._timeouts = nic.timeouts
+        self._failover = nic.fabric.transport.failover
+        self._paths = table.paths
+        self._recovery = recovery
+        self._monitor = monitor
+        self._timers = timers
+        self._smoothed_rtt = nic.timeouts.base_rtt
+        self._not_yet_overdue: deque[SentPacket] = deque()
+        self._probes: ProbeIds[tuple[int, float]] = ProbeIds(remembered=1024)
+        self._tails: dict[PacketSpace, float] = {}
+        """The QPs with nothing left to send, and when to ask after their last packets."""
+
+    def on_packet_sent(self, sent: SentPacket) -> None:
+        if self._failover:
+            if not self._not_yet_overdue:  # or else the timer is armed, for an earlier packet
+                self._timers.arm(Timer.LOSS, sent.sent_at + self._timeouts.loss_timeout)
+            self._not_yet_overdue.append(sent)
+        if not sent.space.has_packet():
+            self._tails[sent.space] = sent.sent_at + TAIL_WAIT * self._smoothed_rtt
+            self._timers.arm(Timer.TAIL_PROBE, self._tails[sent.space])
+
+    def on_sack(
+        self, space: PacketSpace, sack: Sack, trigger: SentPacket | None, rtt: float, now: float
+    ) -> None:
+        if sack.answers_probe:
+            answered = self._probes.take(sack.trigger)
+        else:
+            answered = (trigger.ev, trigger.sent_at) if trigger else None
+            self._smoothed_rtt += _RTT_GAIN * (rtt - self._smoothed_rtt)
+        if answered:
+            ev, sent_at = answered
+            self._monitor.note_answer(sent_at)
+            self._find_losses(space, sack, ev, sent_at, now)
+            self._monitor.clear_if_drained(self._paths[ev])
+        if trigger and sack.out_of_order:
+            self._probe_holes(space, trigger.sent_at, now)
+        self._find_overdue(now)
+
+    def on_path_alive(self, ev: int, now: float) -> None:
+        """An EV probe came back. Send a probe behind the overdue packets, to learn their fate."""
+        for space in dict.fromkeys(sent.space for sent in self._recovery.overdue_on(ev)):
+            self._send_probe(space, ev, now)
+
+    def on_timer(self, now: float) -> None:
+        self._find_overdue(now)
+        self._timers.stop(Timer.LOSS)
+        if self._not_yet_overdue:
+            oldest = self._not_yet_overdue[0]
+            self._timers.arm(Timer.LOSS, oldest.sent_at + self._timeouts.loss_timeout)
+        self._timers.stop(Timer.TAIL_PROBE)
+        for space, due in list(self._tails.items()):
+            if due > now:
+                self._timers.arm(Timer.TAIL_PROBE, due)
+                continue
+            del self._tails[space]
+            if not space.has_packet():
+                self._probe_once(space, space.unacked.values(), now)
+
+    def _find_losses(
+        self, space: PacketSpace, sack: Sack, ev: int, before: float, now: float
+    ) -> None:
+        cack = space.unwrap(sack.cack_psn)
+        for sent in self._recovery.sent_on[ev]:
+            if sent.sent_at >= before:
+                break
+            if sent.in_flight and sent.space is space:
+                # Unless this SACK shows the hole, its arrival may be in one that is late or lost.
+                proven = (
+                    sent.psn == cack + 1
+                    or 0 <= sent.psn - cack - sack.bitmap_offset < SACK_BITS
+                    or space.knows_of_all(cack, sack.out_of_order)
+                )
+                if proven or (sack.answers_probe and sent.overdue):
+                    self._recovery.declare_lost(sent, now)
+                if proven and self._failover:
+                    self._monitor.on_proven_loss(self._paths[ev], now)
+
+    def _find_overdue(self, now: float) -> None:
+        waiting, timeouts = self._not_yet_overdue, self._timeouts
+        overtaken = self._monitor.newest_answered - timeouts.reordering_window
+        while waiting:
+            sent = waiting[0]
+            if sent.in_flight:
+                if sent.sent_at >= overtaken and sent.sent_at + timeouts.loss_timeout > now:
+                    return
+                sent.overdue = True
+                self._monitor.suspect(self._paths[sent.ev], now)
+            waiting.popleft()
+
+    def _probe_holes(self, space: PacketSpace, before: float, now: float) -> None:
+        """Paths overtake each other all the time, so a hole alone is not worth a probe."""
+        is_silent, doubtful = not space.has_packet(), []
+        for sent in space.unacked.values():
+            if sent.sent_at < before:
+                if sent.in_flight and not sent.probed and (is_silent or self._is_passed(sent)):
+                    doubtful.append(sent)
+            elif not sent.resent:
+                break
+        self._probe_once(space, doubtful, now)
+
+    def _is_passed(self, sent: SentPacket) -> bool:
+        """Whether the fate of a later packet on its path is known already."""
+        same_path = self._recovery.sent_on[sent.ev]
+        return any(later.sent_at > sent.sent_at and not later.in_flight for later in same_path)
+
+    def _probe_once(self, space: PacketSpace, packets: Iterable[SentPacket], now: float) -> None:
+        evs = []
+        for sent in packets:
+            if sent.in_flight and not (sent.probed or self._paths[sent.ev].suspended):
+                sent.probed = True
+                evs.append(sent.ev)
+        for ev in dict.fromkeys(evs):
+            self._send_probe(space, ev, now)
+
+    def _send_probe(self, space: PacketSpace, ev: int, now: float) -> None:
+        """In the data class, so that it stays behind the packets that it asks about."""
+        probe = Probe(
+            qp=space.requester.remote_number,
+            requester_qp=space.requester.number,
+            id=self._probes.issue((ev, now)),
+            timestamp=self._timeouts.timestamp(now),
+            own_ticks=self._timeouts.own_ticks,
+        )
+        self._nic.send(self._paths[ev].template, probe, Dscp.DATA, now)

@@ -1,0 +1,1 @@
+"""The transports that MRC is compared with."""

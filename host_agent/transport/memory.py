@@ -1,0 +1,56 @@
+"""Registered memory: the only place that a packet's payload can reach."""
+
+import mmap
+from random import Random
+
+from mrclab.common.errors import BadInput
+from mrclab.host_agent.transport.verbs import RemoteMemory, check_range
+
+MAX_REGION = 2**32
+_FIRST_ADDRESS = 0x1000_0000
+_KEYS = range(1 << 24, 1 << 32)  # keys below are for regions agreed on in advance
+
+
+class Region:
+    def __init__(self, remote: RemoteMemory) -> None:
+        self.remote = remote
+        # Pages cost nothing until they are written.
+        pages = mmap.mmap(-1, remote.length or 1, mmap.MAP_PRIVATE)
+        self.bytes = memoryview(pages)[: remote.length]
+
+    def view(self, offset: int, length: int | None = None) -> memoryview:
+        length = len(self.bytes) - offset if length is None else length
+        if offset < 0 or length < 0 or offset + length > len(self.bytes):
+            raise BadInput(
+                f"{length} bytes at offset {offset} do not fit a region of {len(self.bytes)}",
+                "register a larger one",
+            )
+        return self.bytes[offset : offset + length]
+
+
+class Memory:
+    def __init__(self, rng: Random) -> None:
+        self.regions: dict[int, Region] = {}
+        self._rng = rng
+        self._next_address = _FIRST_ADDRESS
+
+    def register(self, length: int) -> Region:
+        check_range("a region's length", length, MAX_REGION)
+        key = self._rng.choice(_KEYS)
+        while key in self.regions:
+            key = self._rng.choice(_KEYS)
+        address = self._next_address
+        self._next_address += (length // mmap.PAGESIZE + 2) * mmap.PAGESIZE
+        return self.register_as(RemoteMemory(address, key, length))
+
+    def register_as(self, remote: RemoteMemory) -> Region:
+        region = self.regions[remote.key] = Region(remote)
+        return region
+
+    def find(self, key: int) -> Region:
+        if key not in self.regions:
+            raise BadInput(f"no region has the key {key:#x} on this host", "register one first")
+        return self.regions[key]
+
+    def deregister(self, key: int) -> None:
+        self.regions.pop(key, None)

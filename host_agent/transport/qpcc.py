@@ -1,0 +1,239 @@
+"""The QP congestion controller, QPCC: one congestion window, and the QPs that share it (8.3).
+
+It sends their packets and takes in the replies. A subclass chooses the paths, and adds the loss
+detection that suits its way of choosing them.
+"""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from mrclab.common.units import format_duration
+from mrclab.host_agent.congestion.interface import CongestionControl, Feedback, Pipe
+from mrclab.host_agent.transport.nic import Nic
+from mrclab.host_agent.transport.recovery import PacketSpace, Recovery, SentPacket
+from mrclab.host_agent.transport.responder import SACK_THRESHOLD
+from mrclab.host_agent.transport.timers import AT_ONCE, NEVER, Timer, TimerTable
+from mrclab.host_agent.transport.verbs import Status
+from mrclab.host_agent.wire.codec import BadFrame
+from mrclab.host_agent.wire.packets import (
+    NOMINAL_HEADER,
+    Ack,
+    Advice,
+    Nack,
+    NackReason,
+    Sack,
+    Syndrome,
+)
+from mrclab.host_agent.wire.template import HeaderTemplate
+from mrclab.topo.frames import BEFORE_UDP, DATA_OVERHEAD
+
+_NAKS: dict[int, tuple[Status, str]] = {
+    Syndrome.INVALID_REQUEST: (Status.REMOTE_INVALID_REQUEST, "an invalid request"),
+    Syndrome.REMOTE_ACCESS_ERROR: (Status.REMOTE_ACCESS_ERROR, "a wrong key or address range"),
+    Syndrome.REMOTE_OPERATIONAL_ERROR: (
+        Status.REMOTE_OPERATIONAL_ERROR,
+        "a WriteIMM with no receive posted, or a QP in error",
+    ),
+}
+_NACK_REASONS = frozenset(NackReason)
+_TRIMS = (NackReason.TRIMMED, NackReason.TRIMMED_LASTHOP)
+
+
+class Failure(NamedTuple):
+    """Why a QP must go to the error state (6.2.4)."""
+
+    status: Status
+    cause: str
+
+
+class Qpcc(ABC):
+    FIRST_DSCP: int
+    RESEND_DSCP: int
+    TRIMMABLE: bool
+
+    def __init__(self, nic: Nic, peer: int, rate: float, control: type[CongestionControl]) -> None:
+        """`rate` is what the way to the peer can carry, in bits a second."""
+        self._nic = nic
+        self._timeouts = nic.timeouts
+        self._peer = peer
+        mtu, trimming = nic.fabric.mtu, nic.fabric.queue.trimming and self.TRIMMABLE
+        self._packet_size = mtu + DATA_OVERHEAD - BEFORE_UDP + NOMINAL_HEADER
+        pipe = Pipe(self._packet_size, mtu, rate / 8, nic.timeouts.base_rtt, trimming)
+        self.control = control(pipe)
+        self.recovery = Recovery(self.control)
+        self.timers = TimerTable()
+        self._spaces: dict[int, PacketSpace] = {}
+        self._sack_wanted_by = 0.0
+
+    @abstractmethod
+    def _choose_path(
+        self, plane: int, resend: SentPacket | None, now: float
+    ) -> HeaderTemplate | None:
+        """The way for a packet from the port of this plane, or None to pass."""
+
+    @abstractmethod
+    def _after_send(self, sent: SentPacket) -> None:
+        """A subclass's turn, once a packet has gone."""
+
+    @abstractmethod
+    def detect_losses(self, now: float) -> None:
+        """Run the subclass's timers. It follows `run_retry_timers`."""
+
+    def _after_sack(  # noqa: B027
+        self, space: PacketSpace, sack: Sack, trigger: SentPacket | None, rtt: float, now: float
+    ) -> None:
+        """A subclass's turn, once a SACK's acknowledgements are taken in."""
+
+    def _after_trim(self, sent: SentPacket, last_hop: bool, now: float) -> None:  # noqa: B027
+        """A subclass's turn, once a trimmed packet is due to be resent."""
+
+    def add(self, space: PacketSpace) -> None:
+        self._spaces[space.requester.number] = space
+
+    def remove(self, space: PacketSpace, now: float) -> None:
+        del self._spaces[space.requester.number]
+        self.recovery.discard(space)
+        space.retry.stop(now)
+
+    def after_post(self, space: PacketSpace) -> None:
+        if space.retry.progress_at == NEVER:
+            self.timers.arm(Timer.RETRY, AT_ONCE)  # to start it, even if no path takes a packet
+        self.recovery.give_turn(space)
+
+    def after_replies(self, space: PacketSpace, now: float) -> None:
+        """The application has seen its completions, and has had its chance to post more."""
+        if space.requester.messages:
+            self.timers.arm(Timer.RETRY, space.retry.due)
+            self.recovery.give_turn(space)
+        else:
+            space.retry.stop(now)
+
+    # Sending (8.7)
+
+    def can_send(self) -> bool:
+        """One packet may always be in flight, whatever the window."""
+        if not self.recovery.has_packet():
+            return False
+        in_flight = self.recovery.bytes_in_flight
+        return not in_flight or in_flight + self._packet_size <= self.control.window
+
+    def send(self, plane: int, now: float) -> bool:
+        """Send one data packet on a plane, if a path there will take it. Needs `can_send`."""
+        space, nic = self.recovery.turns[0], self._nic
+        resend = space.next_resend() if space.lost else None
+        path = self._choose_path(plane, resend, now)
+        if path is None:
+            return False
+        message, psn = self.recovery.take_turn(resend)
+        timestamp, resent = self._timeouts.timestamp(now), resend is not None
+        packet = space.requester.packet(
+            message, psn, timestamp, resent=resent, ack_request=self._wants_sack(space, now)
+        )
+        frame = path.frame(packet, self.RESEND_DSCP if resent else self.FIRST_DSCP)
+        nic.send_frame(plane, frame, now)
+        nic.counters.data_packets += 1
+        nic.ports[plane].counters.payload_sent += len(packet.payload)
+        if resent:
+            nic.counters.retransmits += 1
+
+        size = len(frame) - BEFORE_UDP + NOMINAL_HEADER
+        sent = SentPacket(space, message, psn, size, path.ev, now, timestamp, resent)
+        self.recovery.on_packet_sent(sent)
+        self._after_send(sent)
+        return True
+
+    def _wants_sack(self, space: PacketSpace, now: float) -> bool:
+        """Whether to set AR: the QP is about to fall silent, or SACKs would be too far apart."""
+        window = self.control.window
+        wanted = (
+            now >= self._sack_wanted_by
+            or self.recovery.bytes_in_flight + 2 * self._packet_size > window
+            or window < SACK_THRESHOLD
+            or not space.has_packet()
+            or len(self.recovery.turns) > 1  # this QP's next turn may be a long way off
+        )
+        if wanted:
+            self._sack_wanted_by = now + self._timeouts.sack_interval
+        return wanted
+
+    # Replies
+
+    def on_sack(self, space: PacketSpace, sack: Sack, now: float) -> None:
+        trigger, new_bytes = self.recovery.on_sack(space, sack, now)
+        self._sack_wanted_by = now + self._timeouts.sack_interval
+        rtt, marked = self._timeouts.since(sack.timestamp, now), sack.advice == Advice.SKIP_ONCE
+        if marked:
+            self._nic.counters.marked += 1
+        in_flight = self.recovery.bytes_in_flight
+        self.control.on_sack(
+            Feedback(now, new_bytes, rtt, marked, in_flight, sack.penalty, sack.restore_window)
+        )
+        self._after_sack(space, sack, trigger, rtt, now)
+
+    def on_nack(self, space: PacketSpace, nack: Nack, now: float) -> Failure | None:
+        """Section 7.4.4."""
+        if nack.reason not in _NACK_REASONS:
+            raise BadFrame("reserved NACK reason")
+        if nack.reason == NackReason.UNEXP_EVENT:
+            cause = f"h{self._peer} met an unexpected event and NACKed"
+            return Failure(Status.REMOTE_OPERATIONAL_ERROR, cause)
+        if trimmed := nack.reason in _TRIMS:
+            self._nic.counters.trimmed += 1
+        sent = self.recovery.on_nack(space, nack, now, trimmed=trimmed)
+        if sent and sent.nacks > space.retry.limit:
+            cause = f"h{self._peer} NACKed one packet {sent.nacks} times"
+            return Failure(Status.RETRY_EXCEEDED, f"{cause} ({NackReason(nack.reason).name})")
+        if sent and trimmed:
+            self._after_trim(sent, nack.reason == NackReason.TRIMMED_LASTHOP, now)
+        return None
+
+    def on_ack(self, space: PacketSpace, ack: Ack, now: float) -> Failure | None:
+        """A NAK completes the messages before the one that it refuses."""
+        is_nak = ack.syndrome in _NAKS
+        if not is_nak and ack.syndrome != Syndrome.ACK:
+            raise BadFrame("reserved syndrome")
+        psn = space.acknowledged_psn(ack.psn)
+        self.recovery.on_ack(space, psn - 1 if is_nak else psn, now)
+        if not is_nak:
+            return None
+        status, what = _NAKS[ack.syndrome]
+        return Failure(status, f"h{self._peer} refused {what}")
+
+    # Timeouts (7.4.1)
+
+    def run_retry_timers(self, now: float) -> dict[int, Failure]:
+        """Returns the QPs that have run out of retries, by number."""
+        failures = {}
+        self.timers.stop(Timer.RETRY)
+        for number, space in self._spaces.items():
+            retry = space.retry
+            if space.requester.messages and retry.progress_at == NEVER:
+                retry.on_progress(now)
+            if retry.due <= now:
+                if not retry.try_again(now):
+                    waited = format_duration(now - retry.progress_at)
+                    cause = f"nothing got through to h{self._peer} for {waited}"
+                    failures[number] = Failure(Status.RETRY_EXCEEDED, cause)
+                    self.recovery.discard(space)  # so that the others' resends find room
+                    continue
+                self._on_timeout(space, now)
+            self.timers.arm(Timer.RETRY, retry.due)
+        return failures
+
+    def _on_timeout(self, space: PacketSpace, now: float) -> None:
+        self._nic.counters.timeouts += 1
+        for sent in space.unacked.values():
+            self.recovery.declare_lost(sent, now)
+        self._ask_for_ack(space, now)
+
+    def _ask_for_ack(self, space: PacketSpace, now: float) -> None:
+        """If everything has arrived but the ACK was lost, a duplicate brings another (7.2.1)."""
+        requester, nic = space.requester, self._nic
+        if requester.messages and (message := requester.messages[0]).last_psn <= space.cack:
+            for plane in nic.rng.sample(list(nic.ports), len(nic.ports)):
+                if path := self._choose_path(plane, None, now):
+                    timestamp = self._timeouts.timestamp(now)
+                    duplicate = requester.packet(
+                        message, message.last_psn, timestamp, resent=True, ack_request=False
+                    )
+                    return nic.send(path, duplicate, self.RESEND_DSCP, now)

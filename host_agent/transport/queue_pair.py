@@ -1,0 +1,138 @@
+"""A QP: a requester and a responder, their completion queue, and their shared error state."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Literal
+
+from mrclab.common.errors import BadInput
+from mrclab.host_agent.transport.events import QpFailed
+from mrclab.host_agent.transport.memory import Memory
+from mrclab.host_agent.transport.nic import Nic
+from mrclab.host_agent.transport.peer import Peer
+from mrclab.host_agent.transport.qpcc import Failure
+from mrclab.host_agent.transport.recovery import PacketSpace
+from mrclab.host_agent.transport.requester import Message, Requester
+from mrclab.host_agent.transport.retry import RetryTimer
+from mrclab.host_agent.transport.verbs import (
+    MAX_MESSAGE,
+    Completion,
+    QpAddress,
+    QpOptions,
+    Status,
+    check_range,
+)
+from mrclab.host_agent.wire.codec import BadFrame, ParsedPacket
+from mrclab.host_agent.wire.packets import Nack, Probe, Reply, Request, Sack, Syndrome, Write
+from mrclab.topo.frames import Dscp
+
+
+class QueuePair:
+    """Made by `Endpoint.create_qp`. Whatever could give it something to send goes that way too."""
+
+    def __init__(
+        self,
+        nic: Nic,
+        memory: Memory,
+        peer: Peer,
+        number: int,
+        options: QpOptions,
+        completions: deque[Completion],
+        refill: Callable[[], None] | None,
+    ) -> None:
+        self._nic = nic
+        self.completions = completions
+        self.peer = peer
+        self.state: Literal["init", "ready", "error"] = "init"
+        self.error = ""
+        first_psn = nic.rng.getrandbits(24) if options.first_psn is None else options.first_psn
+        self.address = QpAddress(nic.host, number, first_psn)
+        self.requester = Requester(nic, number, first_psn, completions, refill)
+        self.responder = peer.RESPONDER(nic, memory, number, completions)
+        retry = RetryTimer(options, nic.fabric.transport, nic.timeouts.retry_exponent)
+        self.space = PacketSpace(self.requester, retry)
+        self.qpcc = peer.qpcc_for_new_qp()
+        self.qpcc.add(self.space)
+
+    def connect(self, remote: QpAddress) -> None:
+        peer = self.peer.number
+        if self.state != "init" or remote.host != peer:
+            raise BadInput(f"a QP connects once, and this one to h{peer}", "make another")
+        self.requester.connect(remote.number)
+        self.responder.connect(remote)
+        self.state = "ready"
+
+    def post_write(self, message: Message) -> None:
+        check_range("a message's length", len(message.data), MAX_MESSAGE)
+        check_range("the remote address", message.address, 2**64 - 1)
+        check_range("the key", message.key, 2**32 - 1)
+        check_range("the immediate", message.immediate or 0, 2**32 - 1)
+        if self.state == "init":
+            raise BadInput("this QP is not connected", "connect it before posting a write")
+        if self.state == "error":
+            return self._flush(message.wr_id, "write")
+        self.requester.post(message)
+        self.qpcc.after_post(self.space)
+
+    def post_receive(self, wr_id: int) -> None:
+        """Each WriteIMM from the peer consumes one."""
+        if self.state == "error":
+            return self._flush(wr_id, "receive")
+        self.responder.post_receive(wr_id)
+
+    def on_request(self, request: Request, parsed: ParsedPacket, plane: int, now: float) -> None:
+        responder = self.responder
+        if not self.requester.remote_number:
+            raise BadFrame("QP not connected")
+        if responder.nak:
+            replies: tuple[Reply, ...] = (responder.nak,)
+        elif isinstance(request, Write):
+            replies = responder.on_write(request, parsed, plane)
+        elif isinstance(request, Probe):
+            replies = responder.on_probe(request, parsed)
+        else:
+            replies = responder.on_unsupported(request)
+        if replies and (path := self.peer.reply_path(parsed.ev)):
+            for reply in replies:
+                stated = parsed.udp_length if parsed.trimmed and isinstance(reply, Nack) else 0
+                self._nic.send_frame(path.plane, path.frame(reply, Dscp.CONTROL, stated), now)
+        if responder.nak and self.state == "ready":  # 6.3.5
+            reason = Syndrome(responder.nak.syndrome).name.lower().replace("_", " ")
+            cause = f"refused a request of h{self.peer.number}: {reason}"
+            self.fail(Failure(Status.FLUSHED, cause), now)
+
+    def on_reply(self, reply: Reply, now: float) -> None:
+        if self.state != "ready":
+            raise BadFrame("QP not ready")
+        if isinstance(reply, Sack):
+            return self.qpcc.on_sack(self.space, reply, now)
+        if isinstance(reply, Nack):
+            failure = self.qpcc.on_nack(self.space, reply, now)
+        else:
+            failure = self.qpcc.on_ack(self.space, reply, now)
+        if failure:
+            self.fail(failure, now)
+
+    def fail(self, failure: Failure, now: float) -> None:
+        """Go to the error state. The oldest write gets the status, and all else is flushed."""
+        if self.state == "error":
+            return
+        self.error = failure.cause
+        self._nic.events.append(QpFailed(now, self.address.number, failure.cause))
+        writes, receives = self.close(now)
+        for position, message in enumerate(writes):
+            self._flush(message.wr_id, "write", Status.FLUSHED if position else failure.status)
+        for wr_id in receives:
+            self._flush(wr_id, "receive")
+
+    def close(self, now: float) -> tuple[list[Message], list[int]]:
+        """Returns the writes and the receives that had not completed."""
+        if self.state != "error":
+            self.state = "error"
+            self.qpcc.remove(self.space, now)
+        return self.requester.abandon(), self.responder.close()
+
+    def _flush(
+        self, wr_id: int, opcode: Literal["write", "receive"], status: Status = Status.FLUSHED
+    ) -> None:
+        number = self.address.number
+        self.completions.append(Completion(wr_id, number, opcode, status, error=self.error))

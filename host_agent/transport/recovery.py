@@ -1,0 +1,246 @@
+"""Loss recovery: the one owner of sent packets, and of the bytes in flight (7.4.4, 7.4.5, 8.3.1).
+
+A sent packet is in flight until it is acknowledged or declared lost. A lost one waits to be sent
+again, and is passed over if an acknowledgement comes first. *Which* packets are lost is for a
+transport's loss detection to say; what follows from it happens here.
+"""
+
+from collections import defaultdict, deque
+from dataclasses import dataclass
+
+from mrclab.host_agent.congestion.interface import CongestionControl
+from mrclab.host_agent.transport.requester import Message, Requester
+from mrclab.host_agent.transport.retry import RetryTimer
+from mrclab.host_agent.wire.codec import BadFrame
+from mrclab.host_agent.wire.packets import BYTE_COUNT_UNIT, Nack, Sack, distance
+
+
+@dataclass(slots=True, eq=False)
+class SentPacket:
+    """One transmission of a packet."""
+
+    space: "PacketSpace"
+    message: Message
+    psn: int
+    size: int
+    ev: int
+    sent_at: float
+    timestamp: int
+    resent: bool
+    nacks: int = 0
+    """Of all this PSN's transmissions."""
+    in_flight: bool = True
+    overdue: bool = False
+    probed: bool = False
+    """These two are the notes of loss detection, which alone writes them."""
+
+
+class PacketSpace:
+    """One QP's PSNs, and what is known of each. Only `Recovery` changes it."""
+
+    def __init__(self, requester: Requester, retry: RetryTimer) -> None:
+        self.requester = requester
+        self.retry = retry
+        self.unacked: dict[int, SentPacket] = {}
+        """The latest transmission of each PSN, in the order of the PSNs."""
+        self.lost: deque[SentPacket] = deque()
+        self.cack = requester.next_psn - 1
+        self.acked_above = 0  # bit i stands for PSN cack + 1 + i
+        self.received_units = 0
+        self.packets_in_flight = self.bytes_in_flight = 0
+        self.counted_bytes = 0
+        """Its share of `Recovery.bytes_in_flight`."""
+        self.retransmits = self.trimmed = 0
+
+    def next_resend(self) -> SentPacket | None:
+        while self.lost and self.unacked.get(self.lost[0].psn) is not self.lost[0]:
+            self.lost.popleft()
+        return self.lost[0] if self.lost else None
+
+    def has_packet(self) -> bool:
+        if self.lost and self.next_resend():
+            return True
+        return self.requester.has_new_packet(self.cack)
+
+    def unwrap(self, wire_psn: int) -> int:
+        return self.cack + distance(wire_psn, self.cack)
+
+    def acknowledged_psn(self, wire_psn: int) -> int:
+        psn = self.unwrap(wire_psn)
+        if psn >= self.requester.next_psn:
+            raise BadFrame("acknowledges what was never sent")
+        return psn
+
+    def answered_by(self, reply: Sack | Nack, psn: int) -> SentPacket | None:
+        """The latest transmission of a PSN, if that is the one which the reply answers."""
+        sent = self.unacked.get(psn)
+        matches = sent and sent.timestamp == reply.timestamp and sent.resent == reply.resent
+        return sent if matches else None
+
+    def knows_of_all(self, cack: int, out_of_order: int) -> bool:
+        """Whether every arrival that a SACK counts has been acknowledged by name."""
+        return self.cack + self.acked_above.bit_count() >= cack + out_of_order
+
+    def acknowledge(self, cack: int, bitmap_start: int = 0, bitmap: int = 0) -> list[SentPacket]:
+        """Take in a cumulative PSN and a bitmap; returns the newly acknowledged packets."""
+        unacked = self.unacked
+        newly = [unacked.pop(psn) for psn in range(self.cack + 1, cack + 1) if psn in unacked]
+        if cack > self.cack:
+            self.acked_above >>= cack - self.cack
+            self.cack = cack
+        shift = bitmap_start - self.cack - 1
+        fresh = (bitmap << shift if shift >= 0 else bitmap >> -shift) & ~self.acked_above
+        while fresh:
+            lowest = fresh & -fresh
+            fresh ^= lowest
+            if sent := unacked.pop(self.cack + lowest.bit_length(), None):
+                self.acked_above |= lowest
+                newly.append(sent)
+        return newly
+
+
+class Recovery:
+    """For all the QPs that share one congestion window."""
+
+    def __init__(self, control: CongestionControl) -> None:
+        self._control = control
+        self.bytes_in_flight = 0
+        self.turns: deque[PacketSpace] = deque()
+        """The QPs that may have a packet to send, which take turns (8.3)."""
+        self._has_turn: set[PacketSpace] = set()
+        self.sent_on: defaultdict[int, list[SentPacket]] = defaultdict(list)
+        """By EV, oldest first, back to the oldest that is in flight."""
+
+    # Sending
+
+    def give_turn(self, space: PacketSpace) -> None:
+        if space not in self._has_turn and space.has_packet():
+            self._has_turn.add(space)
+            self.turns.append(space)
+
+    def has_packet(self) -> bool:
+        """If so, it is the turn of `turns[0]`."""
+        while self.turns:
+            if self.turns[0].has_packet():
+                return True
+            self._has_turn.remove(self.turns.popleft())
+        return False
+
+    def take_turn(self, resend: SentPacket | None) -> tuple[Message, int]:
+        """The message and the PSN to send: those of the QP's next resend, if it has one."""
+        space = self.turns[0]
+        self.turns.rotate(-1)
+        if resend is None:
+            return space.requester.take_new_packet()
+        space.lost.popleft()
+        space.retransmits += 1
+        return resend.message, resend.psn
+
+    def on_packet_sent(self, sent: SentPacket) -> None:
+        space, same_ev = sent.space, self.sent_on[sent.ev]
+        if sent.resent:
+            sent.nacks = space.unacked[sent.psn].nacks
+        space.unacked[sent.psn] = sent
+        space.packets_in_flight += 1
+        self._add_in_flight(space, sent.size)
+        while same_ev and not same_ev[0].in_flight:
+            del same_ev[0]
+        same_ev.append(sent)
+
+    def _add_in_flight(self, space: PacketSpace, size: int) -> None:
+        space.bytes_in_flight += size
+        # The receiver's byte count is rounded and may lag, so an idle QP counts for nothing.
+        is_busy = space.packets_in_flight and space.bytes_in_flight > 0
+        counted = space.bytes_in_flight if is_busy else 0
+        self.bytes_in_flight += counted - space.counted_bytes
+        space.counted_bytes = counted
+
+    # Acknowledgements
+
+    def on_sack(self, space: PacketSpace, sack: Sack, now: float) -> tuple[SentPacket | None, int]:
+        """Returns the packet that triggered it, if that is known, and the bytes that it adds."""
+        cack, cack_before = space.acknowledged_psn(sack.cack_psn), space.cack
+        trigger_psn = cack + distance(sack.trigger, 0, bits=16)
+        trigger = None if sack.answers_probe else space.answered_by(sack, trigger_psn)
+        newly = space.acknowledge(cack, cack + sack.bitmap_offset, sack.bitmap)
+        if not sack.answers_probe and trigger_psn in space.unacked:
+            newly += space.acknowledge(cack, trigger_psn, 1)
+        units = max(0, distance(sack.received_units, space.received_units))  # 8.4
+        space.received_units += units
+        self._on_acked(space, newly, units * BYTE_COUNT_UNIT)
+        if space.cack > cack_before:
+            space.retry.on_progress(now)
+        elif newly:
+            space.retry.on_sack_above_a_hole(now)
+        return trigger, units * BYTE_COUNT_UNIT
+
+    def on_ack(self, space: PacketSpace, psn: int, now: float) -> None:
+        self._on_acked(space, space.acknowledge(psn), received_bytes=0)
+        if space.requester.complete(psn):
+            space.retry.on_progress(now)
+
+    def _on_acked(self, space: PacketSpace, acked: list[SentPacket], received_bytes: int) -> None:
+        for sent in acked:
+            if sent.in_flight:
+                sent.in_flight = False
+                space.packets_in_flight -= 1
+            else:
+                received_bytes -= sent.size  # it was taken off already, when declared lost
+        self._add_in_flight(space, -received_bytes)
+
+    # Loss
+
+    def on_nack(
+        self, space: PacketSpace, nack: Nack, now: float, *, trimmed: bool
+    ) -> SentPacket | None:
+        """Returns the packet that it is about, unless that is no longer in flight (8.5)."""
+        if trimmed:
+            space.trimmed += 1
+        sent = space.answered_by(nack, space.unwrap(nack.psn))
+        if sent is None or not sent.in_flight:
+            return None
+        sent.nacks += 1
+        if sent.nacks <= space.retry.limit:
+            space.retry.on_nack(now)
+            self._resend(sent)
+            tell = self._control.on_trim if trimmed else self._control.on_loss
+            tell(now, sent.size, self.bytes_in_flight)
+        return sent
+
+    def declare_lost(self, sent: SentPacket, now: float) -> None:
+        if sent.in_flight:
+            self._resend(sent)
+            self._control.on_loss(now, sent.size, self.bytes_in_flight)
+
+    def declare_all_lost_on(self, ev: int, now: float) -> None:
+        for sent in self.sent_on.pop(ev, ()):
+            self.declare_lost(sent, now)
+
+    def overdue_on(self, ev: int) -> list[SentPacket]:
+        return [sent for sent in self.sent_on[ev] if sent.in_flight and sent.overdue]
+
+    def go_back_n(self, space: PacketSpace, now: float) -> None:
+        """Resend everything, in order. Only the first is known to be lost, and counts as that."""
+        in_flight = [sent for sent in space.unacked.values() if sent.in_flight]
+        for sent in in_flight[:1]:
+            self.declare_lost(sent, now)
+        for sent in in_flight[1:]:
+            self._resend(sent)
+        space.lost = deque(space.unacked.values())
+
+    def _resend(self, sent: SentPacket) -> None:
+        space = sent.space
+        sent.in_flight = False
+        space.packets_in_flight -= 1
+        self._add_in_flight(space, -sent.size)
+        space.lost.append(sent)
+        self.give_turn(space)
+
+    def discard(self, space: PacketSpace) -> None:
+        """Its QP has failed, or been destroyed."""
+        for sent in space.unacked.values():
+            sent.in_flight = False
+        space.unacked.clear()
+        space.lost.clear()
+        space.packets_in_flight = 0
+        self._add_in_flight(space, 0)

@@ -1,0 +1,140 @@
+"""The sending half of a QP: it cuts messages into packets, and completes them in order (6.2).
+
+PSNs in the transport grow without bound; only the wire's wrap at 24 bits.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mrclab.host_agent.transport.nic import Nic
+from mrclab.host_agent.transport.verbs import Completion, Status
+from mrclab.host_agent.wire.packets import MPR_UNIT, PSN_MASK, Opcode, Write
+
+# By whether the packet is its message's first, its last, and carries an immediate.
+_OPCODES = {
+    (True, False, False): Opcode.WRITE_FIRST,
+    (False, False, False): Opcode.WRITE_MIDDLE,
+    (False, True, False): Opcode.WRITE_LAST,
+    (False, True, True): Opcode.WRITE_LAST_IMM,
+    (True, True, False): Opcode.WRITE_ONLY,
+    (True, True, True): Opcode.WRITE_ONLY_IMM,
+}
+
+
+@dataclass(slots=True)
+class Message:
+    wr_id: int
+    data: memoryview
+    address: int
+    key: int
+    immediate: int | None = None
+    msn: int = 0
+    rqmsn: int = 0
+    first_psn: int = 0
+    last_psn: int = 0
+
+
+class Requester:
+    """`refill` is called when the last posted packet is about to go, and may post more.
+
+    It is the transport's only call to an application. It cannot wait in a queue, because that
+    packet's own header says whether more will follow.
+    """
+
+    def __init__(
+        self,
+        nic: Nic,
+        number: int,
+        first_psn: int,
+        completions: deque[Completion],
+        refill: Callable[[], None] | None,
+    ) -> None:
+        self.number = number
+        self.remote_number = 0
+        self._completions = completions
+        self._refill = refill
+        self._mtu = nic.fabric.mtu
+        self._own_ticks = nic.timeouts.own_ticks
+        self._window = nic.fabric.transport.receive_window * MPR_UNIT
+        self._immediate_credits = nic.fabric.transport.max_imm
+        self._msn = self._rqmsn = 0
+        self._posted_psn = self.next_psn = first_psn
+        self.messages: deque[Message] = deque()
+        """Posted and not yet completed."""
+        self.unsent: deque[Message] = deque()
+        """Those of them that have packets yet to be sent for the first time."""
+
+    def connect(self, remote_number: int) -> None:
+        self.remote_number = remote_number
+
+    def post(self, message: Message) -> None:
+        self._msn = message.msn = (self._msn + 1) & 0xFFFF
+        if message.immediate is not None:
+            self._rqmsn = message.rqmsn = (self._rqmsn + 1) & 0xFFFF
+        message.first_psn = self._posted_psn
+        self._posted_psn += max(1, -(-len(message.data) // self._mtu))
+        message.last_psn = self._posted_psn - 1
+        self.messages.append(message)
+        self.unsent.append(message)
+
+    def has_new_packet(self, cack: int) -> bool:
+        """One within the peer's receive window (7.4.4) and its limit on WriteIMMs (6.3.3)."""
+        if not self.unsent or self.next_psn > cack + self._window:
+            return False
+        if self._immediate_credits:
+            return True
+        message = self.unsent[0]
+        return message.immediate is None or self.next_psn != message.first_psn
+
+    def take_new_packet(self) -> tuple[Message, int]:
+        message, psn = self.unsent[0], self.next_psn
+        self.next_psn += 1
+        if psn == message.first_psn and message.immediate is not None:
+            self._immediate_credits -= 1
+        if psn == message.last_psn:
+            self.unsent.popleft()
+            if not self.unsent and self._refill:
+                self._refill()
+        return message, psn
+
+    def packet(
+        self, message: Message, psn: int, timestamp: int, *, resent: bool, ack_request: bool
+    ) -> Write:
+        offset = (psn - message.first_psn) * self._mtu
+        is_last = psn == message.last_psn
+        immediate = message.immediate if is_last else None
+        return Write(
+            opcode=_OPCODES[offset == 0, is_last, immediate is not None],
+            qp=self.remote_number,
+            psn=psn & PSN_MASK,
+            ack_request=ack_request,
+            resent=resent,
+            rqmsn=message.rqmsn,
+            msn=message.msn,
+            timestamp=timestamp,
+            own_ticks=self._own_ticks,
+            address=(message.address + offset) % 2**64,
+            key=message.key,
+            message_length=len(message.data),
+            immediate=immediate,
+            payload=message.data[offset : offset + self._mtu],
+        )
+
+    def complete(self, psn: int) -> bool:
+        """Complete, in order, the messages that end at or below an ACK's PSN. True if any did."""
+        waiting = len(self.messages)
+        while self.messages and self.messages[0].last_psn <= psn:
+            message = self.messages.popleft()
+            if message.immediate is not None:
+                self._immediate_credits += 1
+            self._completions.append(
+                Completion(message.wr_id, self.number, "write", Status.SUCCESS, len(message.data))
+            )
+        return len(self.messages) < waiting
+
+    def abandon(self) -> list[Message]:
+        """Stop for good, and hand back the messages that were not completed."""
+        messages, self.messages = list(self.messages), deque()
+        self.unsent.clear()
+        return messages

@@ -1,0 +1,135 @@
+"""The transport's timers: which there are, how long each runs, and the table that holds them."""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum, auto
+
+from mrclab.topo.fabric import Fabric
+from mrclab.topo.sizing import Sizing
+
+NEVER, AT_ONCE, LONG_AGO = math.inf, -math.inf, -math.inf
+TIMEOUT_UNIT = 1.024e-6
+MAX_TIMEOUT_EXPONENT = 24
+STANDARD_TICK = 128e-9
+
+# However slow the fabric, a person should see a repaired path return within a second.
+_MAX_PROBE_BACKOFF = 0.25
+_MAX_REVIVAL_INTERVAL = 0.04
+
+
+class Timer(IntEnum):
+    RETRY = auto()
+    """A QP has heard nothing for its local ACK timeout (7.4.1)."""
+    LOSS = auto()
+    """The oldest packet in flight becomes overdue."""
+    TAIL_PROBE = auto()
+    """A QP that has nothing more to send asks after its last packets (7.4.6)."""
+    MISSING_ACK = auto()
+    """Everything has been SACKed, but the ACK that completes the message has not come."""
+    EV_PROBE = auto()
+    """A suspect or retired path is probed again (7.4.7)."""
+    PORT_STATUS = auto()
+    """A port status update is sent, until the peer answers it (7.4.8)."""
+    CONVERGENCE = auto()
+    """Routing moves one of the baseline's QPs off a dead path."""
+    PEERS = auto()
+    """In the endpoint's table: the first of the timers above, of any peer."""
+    PACING = auto()
+    """In the endpoint's table: a port has room for the next packet."""
+    PROBER = auto()
+    """The prober's next probes are due."""
+
+
+class TimerTable:
+    """When each timer is due.
+
+    Arming only ever brings a timer forward. One whose reason has passed goes off all the same,
+    finds nothing to do and is armed afresh, which costs less than moving it at every packet.
+    """
+
+    __slots__ = ("_due", "next_due")
+
+    def __init__(self) -> None:
+        self._due: dict[Timer, float] = {}
+        self.next_due = NEVER
+
+    def arm(self, timer: Timer, at: float) -> None:
+        if at < self._due.get(timer, NEVER):
+            self._due[timer] = at
+            if at < self.next_due:
+                self.next_due = at
+
+    def stop(self, timer: Timer) -> None:
+        if self._due.pop(timer, None) == self.next_due:
+            self.next_due = min(self._due.values()) if self._due else NEVER
+
+    def expire(self, timer: Timer, now: float) -> bool:
+        """Whether it is due. If so, it is stopped."""
+        is_due = self._due.get(timer, NEVER) <= now
+        if is_due:
+            self.stop(timer)
+        return is_due
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    """In seconds. All follow from the fabric's frame time, so that one design serves every rate."""
+
+    jitter: float
+    """How long the machine may hold a healthy process up; 0 in virtual time."""
+    base_rtt: float
+    reordering_window: float
+    """A packet is overdue once one sent this much later has been acknowledged..."""
+    loss_timeout: float
+    """...or once it has waited this long."""
+    sack_interval: float
+    """A sender asks for a SACK if it has had none for this long, well within the loss timeout."""
+    probe_timeout: float
+    max_probe_backoff: float
+    revival_interval: float
+    """Between the probes that a retired path has to pass in a row."""
+    penalty_half_life: float
+    """Of a path's record of failures."""
+    retry_exponent: int
+    """The local ACK timeout is `TIMEOUT_UNIT` times two to this, unless a QP has its own."""
+    tick: float
+    """The unit of timestamps."""
+    catch_up: float
+    """How much unused time a port may make up for after a late wake-up."""
+
+    @classmethod
+    def of(cls, fabric: Fabric, jitter: float = 0.0) -> "Timeouts":
+        sizing = Sizing.of(fabric)
+        rtt, queue = sizing.base_rtt, sizing.queue_time
+        slowest_healthy = rtt + 3 * queue + jitter
+        exponent = fabric.transport.timeout
+        if exponent is None:
+            enough = math.ceil(math.log2(2 * slowest_healthy / TIMEOUT_UNIT))
+            exponent = min(MAX_TIMEOUT_EXPONENT, max(0, enough))
+        probe_timeout = 1.25 * rtt + jitter
+        return cls(
+            jitter=jitter,
+            base_rtt=rtt,
+            reordering_window=max(queue, jitter),
+            loss_timeout=rtt + queue + jitter,
+            sack_interval=max(rtt, jitter / 4),
+            probe_timeout=probe_timeout,
+            max_probe_backoff=max(_MAX_PROBE_BACKOFF, probe_timeout),
+            revival_interval=min(rtt, _MAX_REVIVAL_INTERVAL),
+            penalty_half_life=200 * rtt,
+            retry_exponent=exponent,
+            # 16 bits of ticks must outlast any round trip that is worth measuring.
+            tick=max(STANDARD_TICK, 16 * slowest_healthy / 2**16),
+            catch_up=max(1.5 * sizing.frame_time, jitter / 10) if jitter else 0.0,
+        )
+
+    @property
+    def own_ticks(self) -> bool:
+        return self.tick != STANDARD_TICK
+
+    def timestamp(self, now: float) -> int:
+        """The 16 bits that a request carries, and its reply reflects (6.2.2.3)."""
+        return int(now / self.tick) & 0xFFFF
+
+    def since(self, timestamp: int, now: float) -> float:
+        return ((self.timestamp(now) - timestamp) & 0xFFFF) * self.tick

@@ -1,0 +1,119 @@
+"""The values that pass between an application and the transport, in libibverbs' shape."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal
+
+from mrclab.common.errors import BadInput
+
+MAX_MESSAGE = 2**31
+RETRY_FOR_EVER = 25
+
+
+class Status(str, Enum):
+    """How a work request ended (MRC 1.0, 6.2.4 and 6.3.5).
+
+    >>> Status.SUCCESS == "success"
+    True
+    """
+
+    SUCCESS = "success"
+    """The message, and all before it, are in the peer's memory."""
+    FLUSHED = "flushed"
+    """The QP failed on some other request before this one was done."""
+    RETRY_EXCEEDED = "retry_exceeded"
+    """Nothing got through before the retries, or the time, ran out."""
+    REMOTE_INVALID_REQUEST = "remote_invalid_request"
+    """The peer found a packet malformed, or too many WriteIMMs in flight."""
+    REMOTE_ACCESS_ERROR = "remote_access_error"
+    """The key is wrong, or the message does not fit the region."""
+    REMOTE_OPERATIONAL_ERROR = "remote_operational_error"
+    """The peer had no receive posted for a WriteIMM, or its QP has failed."""
+    LOCAL_ERROR = "local_error"
+    """A policy of the user's raised an exception, or the peer's agent was restarted."""
+
+
+@dataclass(frozen=True)
+class Completion:
+    """The outcome of one work request.
+
+    >>> h0, h1 = Lab.start("tiny", sim=True).hosts
+    >>> sender, receiver = h0.connect(h1)
+    >>> sender.post_write(h0.register(b"hello"), h1.register(5), wr_id=7)
+    >>> [(done.wr_id, done.ok, done.length) for done in sender.wait()]
+    [(7, True, 5)]
+    """
+
+    wr_id: int
+    """As it was posted."""
+    qp: int
+    """The number of the QP that it was posted on."""
+    opcode: Literal["write", "receive"]
+    """A write that this host posted, or a peer's WriteIMM that consumed a receive."""
+    status: Status
+    """Success, or the kind of failure."""
+    length: int = 0
+    """The bytes that were written."""
+    immediate: int | None = None
+    """For a receive, the 32 bits that the WriteIMM carried."""
+    error: str = ""
+    """Why the QP failed, in words."""
+
+    @property
+    def ok(self) -> bool:
+        """Whether it succeeded."""
+        return self.status is Status.SUCCESS
+
+
+@dataclass(frozen=True)
+class QpOptions:
+    """What one QP may set for itself. None takes the fabric's `transport` setting.
+
+    >>> h0, h1 = Lab.start("tiny", sim=True).hosts
+    >>> sender, receiver = h0.connect(h1, QpOptions(retry_linear=2, first_psn=100))
+    >>> sender.address.first_psn
+    100
+    """
+
+    timeout: int | None = None
+    """The local ACK timeout is 1.024 microseconds times two to this, from 0 to 24."""
+    retry_linear: int | None = None
+    """Retries at that timeout, from 0 to 7."""
+    retry_exponential: int | None = None
+    """Further retries, each waiting twice as long; 25 means for ever."""
+    give_up: float | None = None
+    """The QP fails after so many seconds without progress."""
+    first_psn: int | None = None
+    """Left out, it is drawn from the seed."""
+
+    def __post_init__(self) -> None:
+        limits = {"timeout": 24, "retry_linear": 7, "retry_exponential": 25, "first_psn": 2**24 - 1}
+        for name, limit in limits.items():
+            check_range(name, getattr(self, name) or 0, limit)
+
+
+@dataclass(frozen=True)
+class QpAddress:
+    """What the two ends tell each other, out of band: `host`, QP `number` and `first_psn`."""
+
+    host: int
+    number: int
+    first_psn: int
+
+
+@dataclass(frozen=True)
+class RemoteMemory:
+    """What a peer has to know to write into a region: its `address`, `key` and `length`.
+
+    >>> Lab.start("tiny", sim=True).host("h1").register("4KiB").remote.length
+    4096
+    """
+
+    address: int
+    key: int
+    length: int
+
+
+def check_range(name: str, value: int, limit: int) -> None:
+    if not isinstance(value, int) or not 0 <= value <= limit:
+        raise BadInput(f"{name} must be a whole number from 0 to {limit}, not {value!r}")

@@ -1,0 +1,1 @@
+"""MRC's packets, and the frames that carry them."""

@@ -1,0 +1,79 @@
+"""Source routing: an EV names a spine, and the outer address spells out the route in uSIDs.
+
+MRC 1.0, sections 9.2 and 9.3.5.
+"""
+
+from itertools import pairwise
+
+from mrclab.topo import names, routes
+from mrclab.topo.clos import Clos
+from mrclab.topo.forwarding import Entry, OuterAddresses
+from mrclab.topo.names import Node
+from mrclab.topo.routes import Route
+
+_SECOND_USID = slice(44, 46)  # of the outer destination, in a frame
+
+
+class Srv6:
+    """The `Forwarding` of MRC's own fabrics."""
+
+    def __init__(self, clos: Clos) -> None:
+        self._clos = clos
+
+    def evs(self, source: int, destination: int, plane: int) -> list[int]:
+        spines = routes.spines_between(self._clos, source, destination, plane)
+        return [names.entropy(plane, spine) for spine in spines]
+
+    def plane_of(self, source: int, destination: int, ev: int) -> int | None:
+        plane, spine = names.entropy_path(ev)
+        return plane if routes.exists(self._clos, source, destination, plane, spine) else None
+
+    def route(self, source: int, destination: int, ev: int) -> Route:
+        return routes.via(self._clos, source, destination, *names.entropy_path(ev))
+
+    def ev_along(self, route: Route) -> int | None:
+        is_built = all(self._clos.is_built(*ends) for ends in pairwise(route))
+        return names.entropy(route[1].plane, routes.spine_of(route)) if is_built else None
+
+    def outer_addresses(self, source: int, destination: int, ev: int) -> OuterAddresses:
+        host, leaf, *_ = route = self.route(source, destination, ev)
+        return OuterAddresses(
+            ethernet_source=names.mac(host, leaf.plane),
+            ethernet_destination=names.mac(leaf, leaf.plane),
+            source=self.address((host, leaf, host)),
+            destination=self.address(route),
+        )
+
+    def address(self, route: Route) -> bytes:
+        """The first switch's own uSID, and then the one that each switch looks up."""
+        onward = [self.segment(*ends) for ends in pairwise(route[1:])]
+        return names.segment_address(route[1].usid, *onward)
+
+    def segment(self, switch: Node, towards: Node) -> int:
+        """The uSID that sends a frame from a switch to this neighbour."""
+        if towards.is_host:
+            return names.downlink_usid(switch.plane, towards.number % self._clos.hosts_per_leaf)
+        return towards.usid
+
+    def switch_entries(self, switch: Node) -> list[Entry]:
+        return [Entry("own_segment", {"block": names.BLOCK, "usid": switch.usid}, "shift")]
+
+    def port_entries(self, switch: Node, neighbour: Node, port: int) -> list[Entry]:
+        match = {"block": names.BLOCK, "usid": self.segment(switch, neighbour)}
+        next_hop = {
+            "port": port,
+            "source": int.from_bytes(names.mac(switch, switch.plane), "big"),
+            "destination": int.from_bytes(names.mac(neighbour, switch.plane), "big"),
+        }
+        return [Entry("route", match, "forward", next_hop)]
+
+    def lookup_key(self, frame: bytes) -> bytes:
+        return frame[_SECOND_USID]
+
+    def neighbours_for(self, switch: Node, key: bytes) -> list[Node]:
+        clos, usid = self._clos, int.from_bytes(key, "big")
+        index = usid & names.INDEX_MASK
+        # The index counts the downlinks or the uplinks, and the uplinks' ports come second.
+        ports = 1 + index, 1 + index + clos.hosts_per_leaf
+        named = [clos.neighbour(switch, port) for port in ports if port <= clos.radix(switch.tier)]
+        return [n for n in named if self.segment(switch, n) == usid and clos.is_built(switch, n)]

@@ -1,0 +1,74 @@
+"""Bulk transfers: of test data that the receiver can check by itself, or of the caller's bytes."""
+
+import functools
+import math
+from collections.abc import Iterator
+from random import Random
+
+from mrclab.workloads.workload import Chunk, Workload, send
+
+_POOL_SIZE = 1_048_573  # a prime, so that no two nearby chunks or packets hold the same bytes
+
+
+@functools.cache
+def _pool() -> bytes:
+    return Random(0).randbytes(_POOL_SIZE) * 2
+
+
+def _pool_offset(source: int, destination: int, offset: int) -> int:
+    return (offset + source * 7919 + destination * 104_729) % _POOL_SIZE
+
+
+def payload(source: int, destination: int, offset: int, length: int) -> memoryview:
+    """The test data of a flow at some offset; `length` is at most a chunk."""
+    start = _pool_offset(source, destination, offset)
+    return memoryview(_pool())[start : start + length]
+
+
+class CheckedWorkload(Workload):
+    """Sends test data, and checks what arrives against it."""
+
+    def _send_test_data(self, peer: int, offset: int, size: int | None) -> None:
+        self._senders[peer].stream(self._chunks(peer, offset, size))
+
+    def _chunks(self, peer: int, offset: int, size: int | None) -> Iterator[Chunk]:
+        if size == 0:
+            yield b""
+        end = math.inf if size is None else offset + size
+        step = self._senders[peer].chunk_size(size)
+        while offset < end and self._clock() < self._ends_at:
+            yield payload(self.host, peer, offset, int(min(step, end - offset)))
+            offset += step
+
+    def _on_chunk(self, source: int, offset: int, chunk: Chunk) -> None:
+        # This is one memcmp, where comparing memoryviews would go byte by byte.
+        if not _pool().startswith(chunk, _pool_offset(source, self.host, offset)):
+            self.wrong += 1
+
+
+class Stream(CheckedWorkload):
+    def start(self) -> None:
+        super().start()
+        self.has_posted_all = True
+        for peer in self._senders:
+            self._send_test_data(peer, 0, self.spec.size)
+
+
+class Relay(Workload):
+    """Carries the caller's own bytes: fed in at the sender, and drained at the receiver."""
+
+    def start(self) -> None:
+        self.has_posted_all = not self._senders
+
+    def feed(self, data: bytes) -> None:
+        """Empty `data` ends the stream."""
+        for sender in self._senders.values():
+            send(sender, data)
+        self.has_posted_all = not data
+
+    def drain(self) -> bytes:
+        arrived, self._arrived = self._arrived, bytearray()
+        return bytes(arrived)
+
+    def _on_chunk(self, source: int, offset: int, chunk: Chunk) -> None:
+        self._arrived += chunk
