@@ -5,9 +5,11 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 from mrclab.drills import Result, load_drill, run_drill
 from mrclab.drills.report.pages import render_report
-from mrclab.lab import Lab
+from mrclab.lab import JobSpec, Lab
 from support.cli import report
 from support.surface import key_paths
 
@@ -72,3 +74,29 @@ def test_the_congestion_control_sets_the_window():
         transfer = lab.write("h0", "h1", size=200 * 4096)
         # One packet at a time, over four links; only the first window is larger.
         assert transfer.verified and transfer.seconds > 170 * 4 * lab.sizing.frame_time
+
+
+def test_the_fabric_file_keeps_every_key():
+    fabric = Lab.start(STORED / "fabric.yaml", sim=True).fabric
+    stored = json.loads((STORED / "fabric.json").read_text().replace("FOLDER", str(STORED)))
+    assert holds(json.loads(json.dumps(dataclasses.asdict(fabric))), stored)
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "sim",
+        pytest.param("embedded", marks=pytest.mark.live),
+        pytest.param("bmv2", marks=[pytest.mark.live, pytest.mark.needs("simple_switch_grpc")]),
+    ],
+)
+def test_the_compiled_program_runs_with_the_entries_of_its_hook(where):
+    place = {"sim": True} if where == "sim" else {"switch": where}
+    stock = {"transport.congestion_control": "nscc"}
+    with Lab.start(STORED / "fabric.yaml", stock, **place) as lab:
+        incast = JobSpec("stream", ((2, 0), (3, 0), (4, 0)), size=100_000)
+        assert lab.start_job(incast).wait().verified
+        tables = lab.switch("p0l0").tables()
+    assert {"dscp": 46} in [held.entry.match for held in tables.entries]
+    # The stock program never marks on the last hop.
+    assert next(port.marked for port in tables.ports if port.towards == "h0") > 0
