@@ -13,6 +13,7 @@ PUBLISHED = Path(__file__).resolve().parent / "schemas"
 def schema_text(kind: str) -> str:
     """Of a `fabric` file or a `drill` file."""
     schema = fabric = json_schema(Fabric)
+    fabric["description"] = fabric["description"].splitlines()[0]  # the rest is for Python
     if kind == "drill":
         schema = json_schema(Drill)
         del fabric["$schema"]
