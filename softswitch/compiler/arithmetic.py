@@ -48,7 +48,7 @@ def constant(number: int) -> Value:
 
 
 def from_c(code: str, ctype: CType, low: int, high: int) -> Value:
-    """The value of a C expression whose C type holds it without loss."""
+    """The value of a C expression whose type holds it without loss."""
     return Value(low, high, lambda wanted: _convert(code, ctype, wanted, low < 0))
 
 
@@ -169,7 +169,7 @@ class Arithmetic:
 
 
 def _bits(low: int, high: int) -> int:
-    """How many it takes to hold this range, with a sign bit if `low` is negative."""
+    """How many bits it takes to hold this range, with a sign bit if `low` is negative."""
     if low >= 0:
         return high.bit_length()
     return max(max(high, 0).bit_length(), (~low).bit_length()) + 1

@@ -90,7 +90,7 @@ class Table:
     key_names: Names[Key]
     actions: Names[Action]
     key_words: int
-    data_words: int
+    call_words: int  # an action's index, and room for the longest action data
     constant_entries: bool
     constant_default: bool
     source: Json
@@ -161,7 +161,7 @@ class Model:
             key_names=Names(f"key of {name}", ((key.name, key) for key in keys)),
             actions=Names(f"action of {name}", ((action.name, action) for action in actions)),
             key_words=key_words,
-            data_words=max((action.words for action in actions), default=0),
+            call_words=1 + max((action.words for action in actions), default=0),
             constant_entries=bool(source.get("entries")),
             constant_default=bool(source["default_entry"].get("action_const")),
             source=source,

@@ -69,11 +69,6 @@ def identity_words(table: Table) -> int:
     return 1 + table.key_words * (1 if table.search is Search.EXACT else 3)
 
 
-def call_words(table: Table) -> int:
-    """The action's index, and room for the longest parameters that an action of the table has."""
-    return 1 + table.data_words
-
-
 def pack_identity(table: Table, match: Match, priority: int) -> bytes:
     if table.search is Search.PRIORITY:
         if not 0 < priority <= MAX_PRIORITY:
@@ -141,7 +136,7 @@ def pack_call(table: Table, action_name: str, params: Mapping[str, int]) -> byte
                 f"{param.width} bits, not {value!r}"
             )
         data |= value << 64 * param.word
-    return (action.index | data << 64).to_bytes(8 * call_words(table), "little")
+    return (action.index | data << 64).to_bytes(8 * table.call_words, "little")
 
 
 def _number_at(words: bytes, word: int, width: int) -> int:

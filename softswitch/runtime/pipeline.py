@@ -78,7 +78,7 @@ class Pipeline:
 
     Objects are named as in P4Info, in full or by a unique suffix. Mistakes raise EntryError.
     `seed` decides what random() draws. `ticks_per_second` is the unit of `now`, which only
-    meters need to know.
+    meters need to know. `handle` is the address of the switch's state, for the forwarding loop.
 
     >>> from pathlib import Path
     >>> switch = Pipeline(load_program(Path("tests/softswitch/programs/router.json").read_bytes()))
@@ -123,7 +123,7 @@ class Pipeline:
         def record(index: int, hit: int, key_address: int, call_address: int) -> None:
             table = self._model.table_list[index]
             key = entries.unpack_key(table, ctypes.string_at(key_address, 8 * table.key_words))
-            call = ctypes.string_at(call_address, 8 * entries.call_words(table))
+            call = ctypes.string_at(call_address, 8 * table.call_words)
             lookups.append(Lookup(table.name, bool(hit), key, *entries.unpack_call(table, call)))
 
         tracer = native.Tracer(record)
@@ -173,7 +173,7 @@ class Pipeline:
     def default(self, table: str) -> TableEntry:
         """The default action, as an entry with an empty match."""
         found = self._model.tables[table]
-        call = ctypes.create_string_buffer(8 * entries.call_words(found))
+        call = ctypes.create_string_buffer(8 * found.call_words)
         self._runtime.sw_get_default(self.handle, found.index, call)
         return TableEntry({}, *entries.unpack_call(found, call.raw))
 
@@ -277,7 +277,7 @@ class Pipeline:
         """Up to `limit` entries, from the one with this identity on, or else from the oldest."""
         identity_start = _COUNTER.size + _METER.size
         call_start = identity_start + 8 * entries.identity_words(table)
-        size = call_start + 8 * entries.call_words(table)
+        size = call_start + 8 * table.call_words
         buffer = ctypes.create_string_buffer(size * limit)
         count = self._runtime.sw_read_entries(self.handle, table.index, identity, buffer, limit)
         content, found = buffer.raw, []
@@ -300,8 +300,9 @@ class Pipeline:
     def _write_cells(self, array: Array, index: int | None, cell: bytes) -> None:
         if index is not None:
             check_index(array, index)
-        start = array.start + (index or 0) * array.cell_words
-        content = cell * array.size if index is None else cell
+            start, content = array.start + index * array.cell_words, cell
+        else:
+            start, content = array.start, cell * array.size
         self._runtime.sw_write_cells(self.handle, start, len(content) // 8, content)
 
 

@@ -72,5 +72,5 @@ def load_program(bmv2_json: bytes) -> Program:
 
 def _shape(table: Table) -> bytes:
     capacity = max(table.size, len(table.source.get("entries", [])))
-    sizes = table.key_words, entries.identity_words(table), entries.call_words(table)
+    sizes = table.key_words, entries.identity_words(table), table.call_words
     return struct.pack("<5Q", table.search, *sizes, capacity)

@@ -48,7 +48,7 @@ struct outbox {
 
 struct loop {
   int epoll;
-  /* `busy` guards nodes and ports. Everyone passes `turnstile` to get it, so that a saturated
+  /* `busy` guards devices and ports. Everyone passes `turnstile` to get it, so that a saturated
    * loop cannot take it back before a waiting caller has had its turn. */
   pthread_mutex_t busy, turnstile;
   /* Events name a socket and not a port, which may be gone by the time that they are handled. */
@@ -265,8 +265,8 @@ void loop_set_state(struct loop *loop, struct device *device, struct state *stat
 void loop_read_counts(struct loop *loop, struct device *device, u32 number, u64 counts[4]) {
   enter(loop);
   const struct port *port = device->ports[number];
-  u64 now[] = {port->received, port->sent, port->oversize, port->send_drops};
-  memcpy(counts, now, sizeof now);
+  u64 copy[] = {port->received, port->sent, port->oversize, port->send_drops};
+  memcpy(counts, copy, sizeof copy);
   leave(loop);
 }
 

@@ -177,6 +177,20 @@ def test_a_bad_program_is_refused_by_name_and_the_old_one_stays(switch):
     assert len(switch.read(table_entry("stations"))) == 1
 
 
+@embedded_only
+def test_a_config_may_come_in_parts_but_not_cut_short(blank):
+    send = blank.channel.unary_unary("/p4.v1.P4Runtime/SetForwardingPipelineConfig")
+    parts = [
+        SetConfig(device_id=DEVICE, config={"p4info": router_info()}),
+        SetConfig(action="VERIFY_AND_COMMIT", config={"p4_device_config": compiled("router")}),
+    ]
+    raw = b"".join(part.SerializeToString() for part in parts)
+    for malformed in raw[:-1], raw + b"\x80", raw + b"\x0f":
+        assert code_of(send, malformed, timeout=DEADLINE) == "INVALID_ARGUMENT"
+    send(raw, timeout=DEADLINE)
+    assert get_config(blank).p4info == router_info()
+
+
 def test_bytes_come_back_in_their_shortest_form(switch):
     assert switch.write("INSERT", station(bytes(5) + b"\1", b"\0\0")) == ["OK"]
     assert switch.read(table_entry("stations")) == [station(b"\1", b"\0")]
