@@ -1,62 +1,52 @@
-"""A handle on the process that runs a lab's embedded switches.
+"""A handle on the process that runs a lab's embedded switches, which is `server.py`."""
 
-Requests and replies are lines of JSON on the server's standard input and output.
-"""
-
-import concurrent.futures
-import contextlib
-import itertools
-import json
 import subprocess
 import sys
-import threading
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import Protocol
 
+from mrclab.common import rpc
+from mrclab.common.errors import MrclabError
 from mrclab.softswitch.errors import SwitchError
+from mrclab.softswitch.runtime.forwarding import PortCounts
 
 EXIT_SECONDS = 10
 
 
-@dataclass(frozen=True)
-class PortCounts:
-    """Frames since the switch started. The drops are those that the P4 program never saw."""
+class Switches(Protocol):
+    """The calls that the server takes. They are declared here so that callers need no gRPC."""
 
-    received: int
-    sent: int
-    receive_drops: int  # the loop fell behind, or the frame was over 9,216 bytes
-    send_drops: int  # the interface was down, its queue full, or its MTU too small
+    def start(self, name: str, device_id: int, path: Path, ports: dict[int, str]) -> None: ...
+    def stop(self, name: str) -> None: ...
+    def counts(self, name: str) -> dict[int, PortCounts]: ...
 
 
 class SwitchProcess:
     """Safe to share between threads. The server ends when this process does.
 
-    A request that fails, or has no reply after `deadline` seconds, raises SwitchError.
+    It takes calls on a socket beside `log`, so give each a log of its own, in a private folder.
+    A call that fails, or has no reply after `deadline` seconds, raises SwitchError.
     """
 
     def __init__(self, log: Path, deadline: float = 30) -> None:
         self._log = log
         self._deadline = deadline
+        self._socket = log.absolute().with_suffix(".sock")
         try:
-            with log.open("ab") as errors:
-                # From the root folder, so that no file of the user's is taken for a module.
+            with log.open("ab") as output, rpc.listen(self._socket) as listener:
+                self._socket.chmod(0o600)
                 self._server = subprocess.Popen(
-                    [sys.executable, "-m", "mrclab.softswitch.server"],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=errors,
-                    cwd="/",
+                    [sys.executable, "-m", "mrclab.softswitch.server", str(listener.fileno())],
+                    pass_fds=[listener.fileno()],
+                    stdin=subprocess.PIPE,  # the server ends when this closes
+                    stdout=output,
+                    stderr=output,
+                    cwd="/",  # so that no file of the user's is taken for a module
                 )
         except OSError as error:
             raise SwitchError(f"cannot start the embedded switches' process: {error}") from None
-        self._requests = cast(IO[bytes], self._server.stdin)
-        self._writing = threading.Lock()
-        self._numbers = itertools.count()
-        self._waiting: dict[int, concurrent.futures.Future[dict[str, Any]]] = {}
-        self._ended = threading.Event()
-        threading.Thread(target=self._read_replies, name="switch replies", daemon=True).start()
 
     @property
     def pid(self) -> int:
@@ -68,19 +58,22 @@ class SwitchProcess:
 
     def start(self, name: str, device_id: int, socket: Path, ports: Mapping[int, str]) -> None:
         """Returns when P4Runtime listens on `socket`. The switch has no program yet."""
-        path = str(socket.absolute())
-        self._ask("start", name=name, device_id=device_id, path=path, ports=list(ports.items()))
+        with self._client(name) as server:
+            server.call(Switches.start, name, device_id, socket.absolute(), dict(ports))
 
     def stop(self, name: str) -> None:
         """Drops the switch with all its state, if it runs, and removes its socket."""
-        self._ask("stop", name=name)
+        with self._client(name) as server:
+            server.call(Switches.stop, name)
 
     def counts(self, name: str) -> dict[int, PortCounts]:
-        return {port: PortCounts(*counts) for port, counts in self._ask("counts", name=name)}
+        with self._client(name) as server:
+            return server.call(Switches.counts, name)
 
     def close(self) -> None:
-        with self._writing, contextlib.suppress(BrokenPipeError):
-            self._requests.close()
+        if self._server.stdin and not self._server.stdin.closed:
+            self._server.stdin.close()
+            self._socket.unlink(missing_ok=True)
         try:
             self._server.wait(EXIT_SECONDS)
         except subprocess.TimeoutExpired:
@@ -93,43 +86,23 @@ class SwitchProcess:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _ask(self, command: str, **arguments: object) -> Any:
-        number = next(self._numbers)
-        pending = self._waiting[number] = concurrent.futures.Future()
-        line = json.dumps({"id": number, "command": command, "arguments": arguments}) + "\n"
+    @contextmanager
+    def _client(self, name: str) -> Iterator[rpc.Client[Switches]]:
+        """A connection for one call, so that threads do not wait out each other's deadlines."""
         try:
-            with self._writing:
-                if self._ended.is_set() or self._requests.closed:
-                    raise BrokenPipeError
-                self._requests.write(line.encode())
-                self._requests.flush()
-            reply = pending.result(self._deadline)
-        except (BrokenPipeError, concurrent.futures.CancelledError):
-            reply = {"error": self._describe_end()}
-        except concurrent.futures.TimeoutError:
-            reply = {"error": f"no answer in {self._deadline:g} s; see {self._log}"}
-        finally:
-            del self._waiting[number]
-        if "error" in reply:
-            raise SwitchError(f"switch {arguments['name']}: {reply['error']}")
-        return reply["result"]
+            if self.exit_status() is not None:  # the socket may be a successor's by now
+                raise self._no_answer()
+            client = rpc.Client[Switches](self._socket, self._no_answer, self._deadline)
+            with closing(client):
+                yield client
+        except MrclabError as error:
+            raise SwitchError(f"switch {name}: {error.cause}", error.remedy) from None
 
-    def _read_replies(self) -> None:
-        with cast(IO[bytes], self._server.stdout) as replies:
-            for line in replies:
-                if not line.endswith(b"\n"):
-                    break
-                reply = json.loads(line)
-                if pending := self._waiting.get(reply["id"]):
-                    pending.set_result(reply)
-        self._ended.set()
-        for pending in self._waiting.copy().values():
-            pending.cancel()
-
-    def _describe_end(self) -> str:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._server.wait(1)
-        description = f"the embedded switches' process ended with status {self._server.returncode}"
-        with contextlib.suppress(OSError, IndexError):
-            description += f" ({self._log.read_text(errors='replace').splitlines()[-1]})"
-        return f"{description}; see {self._log}"
+    def _no_answer(self) -> SwitchError:
+        try:
+            cause = f"the embedded switches' process ended with status {self._server.wait(1)}"
+        except subprocess.TimeoutExpired:
+            return SwitchError(f"no answer in {self._deadline:g} s", f"see {self._log}")
+        with suppress(OSError, IndexError):
+            cause += f" ({self._log.read_text(errors='replace').splitlines()[-1]})"
+        return SwitchError(cause, f"see {self._log}")

@@ -9,9 +9,9 @@ import struct
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_int, c_uint32, c_void_p
+from dataclasses import dataclass
 
 from mrclab.softswitch.errors import SwitchError
-from mrclab.softswitch.process import PortCounts
 from mrclab.softswitch.runtime import native
 from mrclab.softswitch.runtime.pipeline import Pipeline
 
@@ -39,6 +39,16 @@ _SIGNATURES: native.Signatures = {
     "loop_read_counts": (None, [c_void_p, c_void_p, c_uint32, c_void_p]),
     "loop_remove_device": (None, [c_void_p, c_void_p]),
 }
+
+
+@dataclass(frozen=True)
+class PortCounts:
+    """Frames since the switch started. The drops are those that the P4 program never saw."""
+
+    received: int
+    sent: int
+    receive_drops: int  # the loop fell behind, or the frame was over 9,216 bytes
+    send_drops: int  # the interface was down, its queue full, or its MTU too small
 
 
 class ForwardingLoop:

@@ -81,3 +81,24 @@ def test_a_hung_and_then_a_dead_server_are_reported(folder):
         wait_until(lambda: switches.exit_status() == -signal.SIGKILL)
         with pytest.raises(SwitchError, match=r"ended with status -9.*log"):
             switches.start("s", 1, folder / "s", {})
+
+
+@pytest.mark.slow
+def test_a_server_that_was_late_once_answers_the_next_call(folder):
+    with SwitchProcess(folder / "log", deadline=5) as switches:
+        switches.start("s", 1, folder / "s", {})
+        os.kill(switches.pid, signal.SIGSTOP)
+        with pytest.raises(SwitchError, match="no answer"):
+            switches.stop("other")
+        os.kill(switches.pid, signal.SIGCONT)
+        assert switches.counts("s") == {}
+
+
+def test_the_handle_of_an_ended_server_leaves_its_successor_alone(switches, folder):
+    switches.close()
+    with SwitchProcess(folder / "log") as successor:
+        successor.start("s", 1, folder / "s", {})
+        with pytest.raises(SwitchError, match="ended with status 0"):
+            switches.stop("s")
+        switches.close()
+        assert successor.counts("s") == {}
