@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mrclab.softswitch.compiler.document import Json, hex_number, named, natural
-from mrclab.softswitch.compiler.model import Key, Model, Search, Table
+from mrclab.softswitch.compiler.model import Action, Key, Model, Search, Table
 from mrclab.softswitch.errors import EntryError
 
 MatchValue = int | tuple[int, int]
@@ -125,11 +125,11 @@ def prefix_mask(width: int, length: int) -> int:
 
 def pack_call(table: Table, action_name: str, params: Mapping[str, int]) -> bytes:
     action, data = table.actions[action_name], 0
-    if params.keys() != {param.name for param in action.params}:
-        wanted, given = ", ".join(param.name for param in action.params), ", ".join(params)
-        raise EntryError(f"{action.name} takes the parameters ({wanted}), not ({given})")
+    if len(params) != len(action.params):
+        raise _wrong_params(action, params)
     for param in action.params:
-        value = params[param.name]
+        if (value := params.get(param.name)) is None:
+            raise _wrong_params(action, params)
         if not isinstance(value, int) or value >> param.width:
             raise EntryError(
                 f"parameter {param.name} of {action.name} takes a number that fits "
@@ -137,6 +137,11 @@ def pack_call(table: Table, action_name: str, params: Mapping[str, int]) -> byte
             )
         data |= value << 64 * param.word
     return (action.index | data << 64).to_bytes(8 * table.call_words, "little")
+
+
+def _wrong_params(action: Action, params: Mapping[str, int]) -> EntryError:
+    wanted = ", ".join(param.name for param in action.params)
+    return EntryError(f"{action.name} takes the parameters ({wanted}), not ({', '.join(params)})")
 
 
 def _number_at(words: bytes, word: int, width: int) -> int:
