@@ -17,7 +17,7 @@ def shell(lab: LabOption = None) -> None:
     So do mrclab's commands, such as `write h0 h5 --size 1MiB`. A script can be piped in.
     """
     from mrclab.cli.main import COMMANDS
-    from mrclab.lab.live.shell import interact
+    from mrclab.lab.prompt.commands import interact
 
     names = [name for panel in COMMANDS.values() for name in panel]
     # Mininet's prompt takes an interrupt as Ctrl-C and goes on, so these must not become one.

@@ -18,10 +18,10 @@ from mrclab.host_agent.multipath.policy import PathPolicy, Spray
 from mrclab.host_agent.transport.verbs import Completion, QpOptions, RemoteMemory, Status
 from mrclab.host_agent.wire.packets import NackReason
 from mrclab.lab.faults import Fault
-from mrclab.lab.health import Finding
 from mrclab.lab.host import Host, MemoryRegion, QueuePair
 from mrclab.lab.job import Job, JobStatus
 from mrclab.lab.lab import Lab
+from mrclab.lab.observe.health import Finding
 from mrclab.lab.parts import Link, Switch
 from mrclab.lab.transfer import Transfer
 from mrclab.topo.fabric import Fabric

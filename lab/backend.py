@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from mrclab.common.rpc import Service
 from mrclab.host_agent.daemon.control import Control
-from mrclab.lab.operator import Operator
+from mrclab.lab.fault_manager import FaultManager
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Link, Node
 
@@ -46,7 +46,7 @@ class Backend(Protocol):
     """bmv2, embedded or sim."""
     fabric: Fabric
     seed: int
-    operator: Service[Operator]
+    faults: Service[FaultManager]
     wall_clock_start: float
     """The Unix time of the lab's time zero."""
 

@@ -14,23 +14,24 @@ from mrclab.common.files import whole_file
 from mrclab.host_agent.daemon.control import Jobs, Management
 from mrclab.host_agent.daemon.telemetry import HostStats, Telemetry
 from mrclab.host_agent.prober import probe_interval
-from mrclab.lab import health, ledger, overload, quantities
+from mrclab.lab import quantities
 from mrclab.lab.backend import Backend, TappedFrame
-from mrclab.lab.capture import Capture
+from mrclab.lab.fault_manager import FaultManager
 from mrclab.lab.faults import Fault
 from mrclab.lab.host import Host
 from mrclab.lab.job import Job
-from mrclab.lab.operator import Operator
+from mrclab.lab.observe import accounting, health, overload
+from mrclab.lab.observe.capture import Capture
+from mrclab.lab.observe.status import LabStatus
 from mrclab.lab.parts import Link, Switch
 from mrclab.lab.quantities import Time
-from mrclab.lab.status import LabStatus
 from mrclab.lab.transfer import FileRelay, Progress, Transfer, open_input
 from mrclab.topo import names
 from mrclab.topo.sizing import Sizing
 from mrclab.workloads.workload import JobSpec
 
 if TYPE_CHECKING:
-    from mrclab.lab.trace import Explanation
+    from mrclab.lab.observe.trace import Explanation
     from mrclab.topo.load import FabricSource
 
 MAX_PROBING_HOSTS = 512
@@ -176,11 +177,11 @@ class Lab:
 
     @property
     def injected(self) -> list[Fault]:
-        return self._backend.operator.call(Operator.overview).injected
+        return self._backend.faults.call(FaultManager.overview).injected
 
     def repair(self) -> list[Fault]:
         """Clear every injected fault, and return them."""
-        return self._backend.operator.call(Operator.repair)
+        return self._backend.faults.call(FaultManager.repair)
 
     # Traffic
 
@@ -256,7 +257,9 @@ class Lab:
     def events(self, cursors: dict[str, int] | None = None) -> list[Event]:
         """The timeline. Pass the same dictionary each time to get only what is new."""
         cursors = {} if cursors is None else cursors
-        found, cursors["lab"] = self._backend.operator.call(Operator.events, cursors.get("lab", 0))
+        found, cursors["lab"] = self._backend.faults.call(
+            FaultManager.events, cursors.get("lab", 0)
+        )
         for host in self._reachable_hosts():
             try:
                 key = f"h{host}"
@@ -291,19 +294,19 @@ class Lab:
         }
         return health.diagnose(self.fabric, results)
 
-    def count_frames(self) -> ledger.Reading:
+    def count_frames(self) -> accounting.Reading:
         """Read every counter. The difference of two readings accounts for every frame between."""
         longest_wait = self.sizing.base_rtt + 2 * self.sizing.queue_time
-        return ledger.read(
-            self.fabric, self._backend.operator, self.stats, lambda: self.sleep(longest_wait)
+        return accounting.read(
+            self.fabric, self._backend.faults, self.stats, lambda: self.sleep(longest_wait)
         )
 
     def strain(
         self,
         before: Mapping[int, HostStats],
         after: Mapping[int, HostStats],
-        balance: ledger.Balance | None = None,
-    ) -> overload.Strain:
+        balance: accounting.Balance | None = None,
+    ) -> overload.OverloadReport:
         """Whether the machine kept up between two calls of `stats`. In virtual time it must."""
         if self.switch_kind == "sim":
             return overload.assess(self.fabric, {}, {})
@@ -335,7 +338,7 @@ class Lab:
 
     def trace(self, switch: str, count: int = 5, timeout: Time = "2s") -> list["Explanation"]:
         """Explain the next few frames that reach a switch; probes, only if nothing else comes."""
-        from mrclab.lab.trace import Tracer, is_self_probe
+        from mrclab.lab.observe.trace import Tracer, is_self_probe
 
         tracer = Tracer(self._backend, self.fabric.switch(switch))
         seen: list[TappedFrame] = []

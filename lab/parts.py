@@ -8,7 +8,7 @@ from mrclab.controller.entries import DROP_REASONS, PORT_COUNTERS
 from mrclab.controller.readings import CountedEntry
 from mrclab.lab import quantities
 from mrclab.lab.backend import Backend
-from mrclab.lab.operator import Operator
+from mrclab.lab.fault_manager import FaultManager
 from mrclab.lab.quantities import Time
 from mrclab.topo import names
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class Link:
     def __init__(self, lab: "Lab", backend: Backend, link: names.Link, first: names.Node) -> None:
         self._lab = lab
-        self._operator = backend.operator
+        self._faults = backend.faults
         self._link = link
         self._first = first
         self.name = str(link)
@@ -28,16 +28,16 @@ class Link:
         return f"<Link {self.name}>"
 
     def down(self) -> None:
-        self._operator.call(Operator.link_down, self._link)
+        self._faults.call(FaultManager.link_down, self._link)
 
     def up(self) -> None:
         """Clear every fault of this link."""
-        self._operator.call(Operator.link_up, self._link)
+        self._faults.call(FaultManager.link_up, self._link)
 
     def loss(self, share: float | str, one_way: bool = False) -> None:
         """Lose frames at random; `one_way`, only those sent by the end that was named first."""
-        self._operator.call(
-            Operator.link_loss,
+        self._faults.call(
+            FaultManager.link_loss,
             self._link,
             quantities.share(share),
             self._first if one_way else None,
@@ -58,10 +58,10 @@ class Link:
 
     def deny(self) -> None:
         """Have hosts keep data off this link. Probes still cross it."""
-        self._operator.call(Operator.deny, self._link)
+        self._faults.call(FaultManager.deny, self._link)
 
     def allow(self) -> None:
-        self._operator.call(Operator.allow, self._link)
+        self._faults.call(FaultManager.allow, self._link)
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Switch:
     def __init__(self, lab: "Lab", backend: Backend, node: names.Node) -> None:
         self._lab = lab
         self._backend = backend
-        self._operator = backend.operator
+        self._faults = backend.faults
         self.node = node
         self.name = str(node)
         self.device_id = lab.fabric.device_id(node)
@@ -105,15 +105,15 @@ class Switch:
 
     def stop(self) -> None:
         """Power it off: it loses its program, and its hosts' ports go down."""
-        self._operator.call(Operator.stop_switch, self.node)
+        self._faults.call(FaultManager.stop_switch, self.node)
 
     def start(self, wait: bool = True) -> None:
         """Boot it if it is off, or end a hang. With `wait`, return once it forwards."""
-        self._operator.call(Operator.start_switch, self.node, wait)
+        self._faults.call(FaultManager.start_switch, self.node, wait)
 
     def hang(self) -> None:
         """Its links stay up and P4Runtime answers, but nothing is forwarded."""
-        self._operator.call(Operator.hang_switch, self.node)
+        self._faults.call(FaultManager.hang_switch, self.node)
 
     def reboot(self, downtime: Time = "2s") -> None:
         """Stop it and start it again, even after Ctrl-C."""
@@ -126,14 +126,14 @@ class Switch:
 
     def deny(self) -> None:
         """Have hosts keep data off this switch. Probes still cross it."""
-        self._operator.call(Operator.deny, self.node)
+        self._faults.call(FaultManager.deny, self.node)
 
     def allow(self) -> None:
-        self._operator.call(Operator.allow, self.node)
+        self._faults.call(FaultManager.allow, self.node)
 
     def tables(self) -> Tables:
         """Its entries and counters, read from the switch."""
-        entries, cells = self._operator.call(Operator.read_switch, self.node)
+        entries, cells = self._faults.call(FaultManager.read_switch, self.node)
         fabric, ports = self._lab.fabric, []
         for neighbour in fabric.neighbours(self.node):
             port = fabric.port(self.node, neighbour)

@@ -17,7 +17,7 @@ from mrclab.drills.judge.figure import FigureCheck, Scope
 from mrclab.drills.run.recording import Outage, Recording, Sample, interpolate
 from mrclab.drills.spec.load import plain_fabric
 from mrclab.drills.spec.plan import Plan
-from mrclab.lab.overload import Strain
+from mrclab.lab.observe.overload import OverloadReport
 from mrclab.p4.program import BUILT_IN, source_hash
 from mrclab.topo.fabric import Route
 
@@ -54,8 +54,8 @@ def summarise(plan: Plan, recordings: list[Recording], started: datetime) -> res
 
 
 def overload(
-    reports: list[tuple[Strain, float]], judged: list[result.CheckResult]
-) -> Strain | None:
+    reports: list[tuple[OverloadReport, float]], judged: list[result.CheckResult]
+) -> OverloadReport | None:
     """The overload that voids the checks: a severe one, or one that could explain every failure.
 
     Each report on the machine comes with the length of its run.

@@ -15,7 +15,7 @@ from mrclab.drills.spec.scenario import Scenario
 from mrclab.drills.spec.timeline import Action
 from mrclab.drills.spec.traffic import PlannedJob
 from mrclab.lab import Job, Lab, MrclabError
-from mrclab.lab.overload import Strain
+from mrclab.lab.observe.overload import OverloadReport
 from mrclab.topo.clos import DEFAULT_BMV2_RATE
 
 SAMPLES = 120
@@ -170,7 +170,7 @@ class Player:
                 except MrclabError as error:
                     recording.job_errors[name] = str(error)
 
-    def _with_lag(self, report: Strain) -> Strain:
+    def _with_lag(self, report: OverloadReport) -> OverloadReport:
         """A late timeline is overload too: a short run can end before any agent is seen late."""
         if self._lag <= MAX_LAG * self._scenario.duration:
             return report

@@ -10,8 +10,8 @@ from mrclab.drills.result import CommandResult
 from mrclab.drills.spec.scenario import Scenario, Window
 from mrclab.drills.spec.timeline import Place
 from mrclab.lab import Event, Finding, HostStats, JobStatus
-from mrclab.lab.ledger import Balance
-from mrclab.lab.overload import Strain
+from mrclab.lab.observe.accounting import Balance
+from mrclab.lab.observe.overload import OverloadReport
 from mrclab.topo.fabric import Route
 
 FlowKey = tuple[str, int, int]
@@ -107,7 +107,7 @@ class Recording:
     events: list[Event] = field(default_factory=list)
     frames: Balance | None = None
     """What became of the frames that hosts sent."""
-    machine: Strain | None = None
+    machine: OverloadReport | None = None
     """Whether the machine kept up."""
     capture: str | None = None
     """The name of its pcapng."""

@@ -14,12 +14,13 @@ from mrclab.common.interrupts import uninterrupted
 from mrclab.common.rpc import Service
 from mrclab.host_agent.daemon.control import Control
 from mrclab.lab.backend import Processes
-from mrclab.lab.live import agents, tap
+from mrclab.lab.fault_manager import FaultManager
+from mrclab.lab.live import tap
 from mrclab.lab.live.folder import LabFolder, running_labs
-from mrclab.lab.live.plan import Plan
+from mrclab.lab.live.inside import agents
+from mrclab.lab.live.inside.supervisor import Supervisor
 from mrclab.lab.live.processes import python_command
-from mrclab.lab.live.supervisor import Supervisor
-from mrclab.lab.operator import Operator
+from mrclab.lab.live.protocol import LabInfo
 from mrclab.topo import names
 from mrclab.topo.names import Link, Node
 
@@ -66,11 +67,11 @@ class LiveBackend:
         self._folder = folder
         self._lifeline = lifeline
         greeter = _supervisor(folder, _GREETING_TIMEOUT)
-        self._plan: Plan = greeter.call(Supervisor.plan)
+        self._plan: LabInfo = greeter.call(Supervisor.plan)
         greeter.close()
         self._supervisor = _supervisor(folder, _ANSWER_TIMEOUT)
         self._agents: dict[int, rpc.Client[Control]] = {}
-        self.operator: Service[Operator] = self._supervisor
+        self.faults: Service[FaultManager] = self._supervisor
         self.name = folder.name
         self.kind = self._plan.kind
         self.fabric = self._plan.fabric

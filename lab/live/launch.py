@@ -18,7 +18,7 @@ from mrclab.lab.live import machine
 from mrclab.lab.live.backend import LiveBackend, end_lab
 from mrclab.lab.live.folder import LabFolder
 from mrclab.lab.live.namespaces import search_path
-from mrclab.lab.live.plan import Order, Plan
+from mrclab.lab.live.protocol import LabInfo, LaunchRequest
 from mrclab.p4.program import read_program
 from mrclab.softswitch.runtime.build import cache_folder
 from mrclab.topo.clos import DEFAULT_BMV2_RATE, DEFAULT_RATE
@@ -55,7 +55,7 @@ def launch(
         finally:
             os.close(lock)
             far_end.close()
-        order = Order(Plan(fabric, kind, seed, time.monotonic(), time.time()), program)
+        order = LaunchRequest(LabInfo(fabric, kind, seed, time.monotonic(), time.time()), program)
         _follow_start(folder, lifeline, order, progress)
         backend = LiveBackend(folder, None if detach else lifeline)
         if detach:
@@ -83,7 +83,7 @@ def _abandon(folder: LabFolder, lifeline: socket.socket) -> None:
 def _start_first_process(
     folder: LabFolder, lock: int, lifeline: socket.socket, environment: dict[str, str]
 ) -> None:
-    module, descriptors = "mrclab.lab.live.first_process", (lock, lifeline.fileno())
+    module, descriptors = "mrclab.lab.live.inside.first_process", (lock, lifeline.fileno())
     with folder.log().open("ab") as log:
         # In the lab's folder, no file of the user's can be taken for a module.
         subprocess.run(
@@ -94,7 +94,10 @@ def _start_first_process(
 
 
 def _follow_start(
-    folder: LabFolder, lifeline: socket.socket, order: Order, progress: Callable[[str], None]
+    folder: LabFolder,
+    lifeline: socket.socket,
+    order: LaunchRequest,
+    progress: Callable[[str], None],
 ) -> None:
     buffer = bytearray()
     try:

@@ -26,7 +26,7 @@ _P4LANG = "sudo ./provision in a checkout, which installs p4lang's packages on U
 
 
 @dataclass(frozen=True)
-class Need:
+class Prerequisite:
     name: str
     purpose: str
     required: bool
@@ -54,10 +54,10 @@ _TOOLS = {
 }
 
 
-def tool(name: str) -> Need:
+def tool(name: str) -> Prerequisite:
     purpose, required, package = _TOOLS[name]
     remedy = f"run: sudo apt-get install {package}" if package else f"run: {_P4LANG}"
-    return Need(name, purpose, required, shutil.which(name, path=search_path()), remedy)
+    return Prerequisite(name, purpose, required, shutil.which(name, path=search_path()), remedy)
 
 
 def _in_scratch_namespaces(script: str) -> str | None:
@@ -90,10 +90,10 @@ def namespace_remedy() -> str:
     return "use sudo, or --sim"
 
 
-def namespaces() -> Need:
+def namespaces() -> Prerequisite:
     works = _in_scratch_namespaces("true") is None
     how = "as root" if os.geteuid() == 0 else "in a user namespace"
-    return Need(
+    return Prerequisite(
         "the right to make namespaces", "for live labs", True, how if works else None,
         namespace_remedy(),
     )  # fmt: skip
@@ -105,7 +105,7 @@ def tunnel_remedy() -> str:
     return "run: sudo modprobe tun"
 
 
-def survey() -> list[Need]:
+def survey() -> list[Prerequisite]:
     needs = [tool(name) for name in _TOOLS]
     needs.append(rights := namespaces())
     if rights.found and tool("tc").found:
@@ -119,7 +119,7 @@ def survey() -> list[Need]:
             ("TUN", "for mrc0", False, "ip tuntap add t0 mode tun", tunnel_remedy()),
         ):
             found = None if _in_scratch_namespaces(script) else "in the kernel"
-            needs.append(Need(name, purpose, required, found, remedy))
+            needs.append(Prerequisite(name, purpose, required, found, remedy))
     return needs
 
 

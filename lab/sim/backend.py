@@ -8,7 +8,7 @@ from mrclab.common.errors import BadInput, Failed
 from mrclab.common.rpc import Local, Service
 from mrclab.host_agent.daemon.control import Control
 from mrclab.lab.backend import Processes, TappedFrame
-from mrclab.lab.operator import Operator
+from mrclab.lab.fault_manager import FaultManager
 from mrclab.lab.sim.network import SimNetwork
 from mrclab.lab.sim.wire import Wire
 from mrclab.topo.fabric import Fabric
@@ -49,8 +49,8 @@ class SimBackend:
         self.fabric = fabric
         self.seed = seed
         self.network = SimNetwork(fabric, seed)
-        operator = Operator(fabric, self.network)
-        self.operator: Service[Operator] = Local(operator)
+        operator = FaultManager(fabric, self.network)
+        self.faults: Service[FaultManager] = Local(operator)
         self._step = Sizing.of(fabric).base_rtt
         for switch in fabric.switches():
             operator.boot(switch)

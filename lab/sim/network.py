@@ -22,7 +22,7 @@ MAX_HOSTS_IN_USE = 4096
 
 
 class SimNetwork:
-    """The `Plant` of a simulated lab."""
+    """The `DataPlane` of a simulated lab."""
 
     def __init__(self, fabric: Fabric, seed: int) -> None:
         self._fabric = fabric

@@ -84,8 +84,8 @@ def record(kind):
 def _drive(kind, home):
     from mrclab.controller.client import SwitchClient
     from mrclab.host_agent.daemon import linux
-    from mrclab.lab.live import network, switches
     from mrclab.lab.live.folder import LabFolder
+    from mrclab.lab.live.inside import network, switches
     from mrclab.p4.program import read_program
 
     network._set_ipv6("default", enabled=False)

@@ -7,7 +7,7 @@ import pytest
 from mrclab.drills import load_drill, run_drill
 from mrclab.drills.judge.summary import overload
 from mrclab.lab import Lab
-from mrclab.lab.overload import Strain
+from mrclab.lab.observe.overload import OverloadReport
 from mrclab.workloads.streams import Stream
 from support.drills import FABRIC, OUTAGE, TRAINING, TRANSFER, simulate, small_drill
 from support.surface import ROOT
@@ -143,4 +143,4 @@ def test_a_table_written_between_boots_is_caught(tamper):
 )
 def test_a_near_miss_on_a_late_machine_is_no_failure(least, late, void):
     judged = simulate(checks=[{"check": "goodput", "min": least, "of": "line-rate"}]).checks
-    assert bool(overload([(Strain(late, 0, 0, (), 1e6), 6.0)], judged)) == void
+    assert bool(overload([(OverloadReport(late, 0, 0, (), 1e6), 6.0)], judged)) == void

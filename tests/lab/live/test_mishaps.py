@@ -12,7 +12,7 @@ import pytest
 from scapy.utils import rdpcap
 
 from mrclab.lab import Failed, JobSpec, Lab
-from mrclab.lab.live.watchdog import MAX_LOG_BYTES
+from mrclab.lab.live.inside.watchdog import MAX_LOG_BYTES
 from support.cli import (
     COMMAND,
     KINDS,

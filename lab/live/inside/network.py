@@ -17,8 +17,8 @@ from mrclab.host_agent.daemon.linux import TUNNEL_DEVICE
 from mrclab.host_agent.tunnel import TUNNEL_MTU
 from mrclab.lab.faults import Direction
 from mrclab.lab.live import tc
+from mrclab.lab.live.inside.mininet_parts import FabricNet
 from mrclab.lab.live.machine import tunnel_remedy
-from mrclab.lab.live.mininet_parts import FabricNet
 from mrclab.lab.live.namespaces import in_network
 from mrclab.topo import names
 from mrclab.topo.fabric import Fabric

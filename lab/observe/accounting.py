@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from mrclab.common.rpc import Service
 from mrclab.controller.entries import DROP_REASONS
 from mrclab.host_agent.daemon.telemetry import HostStats
+from mrclab.lab.fault_manager import FaultManager
 from mrclab.lab.faults import Direction
-from mrclab.lab.operator import Operator
 from mrclab.topo import names
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Link
@@ -65,7 +65,7 @@ class Reading:
 
 def read(
     fabric: Fabric,
-    operator: Service[Operator],
+    operator: Service[FaultManager],
     host_stats: Callable[[], Mapping[int, HostStats]],
     settle: Callable[[], None],
 ) -> Reading:
@@ -74,12 +74,12 @@ def read(
     settle()
     second = _Counts(fabric, operator, host_stats())
     least, most = _by_link(first.sent - second.received), _by_link(second.sent - first.received)
-    return Reading(second.totals, least, most, operator.call(Operator.overview).disturbances)
+    return Reading(second.totals, least, most, operator.call(FaultManager.overview).disturbances)
 
 
 class _Counts:
     def __init__(
-        self, fabric: Fabric, operator: Service[Operator], hosts: Mapping[int, HostStats]
+        self, fabric: Fabric, operator: Service[FaultManager], hosts: Mapping[int, HostStats]
     ) -> None:
         self.sent: Counter[Direction] = Counter()
         self.received: Counter[Direction] = Counter()
@@ -90,7 +90,7 @@ class _Counts:
                 self.sent[host, leaf] = port.frames_sent
                 self.received[leaf, host] = port.frames_received
                 self.totals.update(host_sent=port.frames_sent, host_received=port.frames_received)
-        for switch, counters in operator.call(Operator.counter_totals).items():
+        for switch, counters in operator.call(FaultManager.counter_totals).items():
             self.totals.update({name: cells.total() for name, cells in counters.items()})
             for index, frames in counters.get("dropped", {}).items():
                 self.totals[DROP_REASONS[min(index, len(DROP_REASONS) - 1)]] += frames

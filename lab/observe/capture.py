@@ -6,7 +6,7 @@ from typing import BinaryIO
 from mrclab.common.errors import Failed
 from mrclab.common.events import Event
 from mrclab.lab.backend import Backend, TappedFrame
-from mrclab.lab.operator import Operator
+from mrclab.lab.fault_manager import FaultManager
 from mrclab.topo.names import Link
 from mrclab.wireshark.pcapng import PcapngWriter
 
@@ -19,11 +19,11 @@ class Capture:
         self._stream = stream
         self._start_ns = round(backend.wall_clock_start * 1e9)
         faults = "".join(
-            f"; {fault}" for fault in backend.operator.call(Operator.overview).injected
+            f"; {fault}" for fault in backend.faults.call(FaultManager.overview).injected
         )
         self._writer = PcapngWriter(stream, f"mrclab, lab {backend.name} ({backend.kind}){faults}")
         self._interfaces = {link: self._writer.add_interface(str(link)) for link in links}
-        self._cursor = backend.operator.call(Operator.events, 0)[1]
+        self._cursor = backend.faults.call(FaultManager.events, 0)[1]
         self._events: deque[Event] = deque()
         self._tap = backend.tap(links)
         stream.flush()
@@ -41,7 +41,7 @@ class Capture:
         try:
             if not self.cut_short:
                 frames = self._tap.read(last)
-                events, self._cursor = self._backend.operator.call(Operator.events, self._cursor)
+                events, self._cursor = self._backend.faults.call(FaultManager.events, self._cursor)
                 self._events.extend(events)
         except Failed as error:
             self.cut_short = str(error)

@@ -12,7 +12,7 @@ from mrclab.host_agent.wire.codec import UDP_PORTS, BadFrame, decode
 from mrclab.host_agent.wire.packets import Opcode, Write
 from mrclab.lab import programs
 from mrclab.lab.backend import Backend, TappedFrame
-from mrclab.lab.operator import Operator
+from mrclab.lab.fault_manager import FaultManager
 from mrclab.softswitch import Pipeline
 from mrclab.topo import names
 from mrclab.topo.frames import TRIM_SIZE
@@ -49,7 +49,7 @@ class Tracer:
         self._switch = switch
         self._pipeline = Pipeline(programs.translate(self._fabric))
         entries = [
-            counted.entry for counted in backend.operator.call(Operator.read_switch, switch)[0]
+            counted.entry for counted in backend.faults.call(FaultManager.read_switch, switch)[0]
         ]
         if backend.kind == "sim":  # which may have numbered its ports in another way
             entries = switch_entries(Boot(self._fabric, switch, MICROSECOND))
@@ -95,7 +95,7 @@ class Tracer:
                     return f"trimmed from {len(arrival.frame)} to {len(left.frame)} bytes"
                 newly_marked = left.frame[15] & _CONGESTED > arrival.frame[15] & _CONGESTED
                 return "forwarded with an ECN mark" if newly_marked else "forwarded"
-        if self._backend.operator.call(Operator.overview).disturbances.get(link, 0) % 2:
+        if self._backend.faults.call(FaultManager.overview).disturbances.get(link, 0) % 2:
             return f"swallowed by the fault on {link}"
         return "dropped: the queue was full, as the frame never left"
 

@@ -21,28 +21,30 @@ from typing import NoReturn
 from mrclab.common import rpc
 from mrclab.common.errors import MachineCannot, MrclabError
 from mrclab.host_agent.daemon.control import Management
+from mrclab.lab.fault_manager import FaultManager
 from mrclab.lab.live.folder import LabFolder
-from mrclab.lab.live.plan import Order, Plan
-from mrclab.lab.live.plant import LivePlant
+from mrclab.lab.live.inside.data_plane import LiveDataPlane
+from mrclab.lab.live.inside.watchdog import PATROL_INTERVAL, Watchdog
 from mrclab.lab.live.processes import START_TIMEOUT
-from mrclab.lab.live.watchdog import PATROL_INTERVAL, Watchdog
-from mrclab.lab.operator import Operator
+from mrclab.lab.live.protocol import LabInfo, LaunchRequest
 from mrclab.topo import names
 from mrclab.topo.names import Node
 
 _PARALLEL_BOOTS = 16
 
 
-class Supervisor(Operator):
+class Supervisor(FaultManager):
     """A live lab's operator, with what clients need to know of its processes."""
 
-    def __init__(self, folder: LabFolder, order: Order, report: Callable[[str], None]) -> None:
+    def __init__(
+        self, folder: LabFolder, order: LaunchRequest, report: Callable[[str], None]
+    ) -> None:
         self._folder = folder
         self._plan = order.plan
         fabric = self._fabric = order.plan.fabric
         self._closing = False
         report(f"making {fabric.host_count} hosts and their links")
-        self._live = LivePlant(folder, order)
+        self._live = LiveDataPlane(folder, order)
         self._live.network.wire()
         self._write_hosts_file()
         super().__init__(fabric, self._live)
@@ -85,7 +87,7 @@ class Supervisor(Operator):
             with self._live.agents.control(host) as control:
                 control.call(Management.start_probing)
 
-    def plan(self) -> Plan:
+    def plan(self) -> LabInfo:
         return self._plan
 
     def troubles(self) -> tuple[list[int], list[str]]:

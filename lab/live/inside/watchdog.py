@@ -9,10 +9,10 @@ from contextlib import suppress
 from mrclab.common.errors import MrclabError
 from mrclab.host_agent.daemon.control import Management
 from mrclab.host_agent.daemon.telemetry import HostStats, Telemetry
-from mrclab.lab import overload
+from mrclab.lab.fault_manager import FaultManager
 from mrclab.lab.live.folder import LabFolder
-from mrclab.lab.live.plant import LivePlant
-from mrclab.lab.operator import Operator
+from mrclab.lab.live.inside.data_plane import LiveDataPlane
+from mrclab.lab.observe import overload
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Node
 
@@ -24,12 +24,12 @@ _REVIEW_INTERVAL = 2.0
 
 class Watchdog:
     def __init__(
-        self, folder: LabFolder, fabric: Fabric, plant: LivePlant, operator: Operator
+        self, folder: LabFolder, fabric: Fabric, plant: LiveDataPlane, operator: FaultManager
     ) -> None:
         self._folder = folder
         self._fabric = fabric
-        self._plant = plant
-        self._operator = operator
+        self._data_plane = plant
+        self._faults = operator
         self._restarts: dict[Node, deque[float]] = defaultdict(lambda: deque(maxlen=_MAX_RESTARTS))
         self._stats: Mapping[int, HostStats] = {}
         self._overload = ""
@@ -39,24 +39,29 @@ class Watchdog:
     def warnings(self) -> list[str]:
         deleted = [
             f"the veth pair of {link} has been deleted; `mrclab down` and `up` rebuild it"
-            for link in sorted(self._plant.deleted_links)
+            for link in sorted(self._data_plane.deleted_links)
         ]
         down = [
             f"the agent of {host} keeps dying; see `mrclab logs {host}`, then `down` and `up`"
             for host in sorted(self.hosts_down)
         ]
-        return [*deleted, *down, *self._plant.network.warnings, *filter(None, [self._overload])]
+        return [
+            *deleted,
+            *down,
+            *self._data_plane.network.warnings,
+            *filter(None, [self._overload]),
+        ]
 
     def patrol(self) -> None:
-        for link in self._plant.network.deleted_links() - self._plant.deleted_links:
-            self._plant.deleted_links = self._plant.deleted_links | {link}
-            self._operator.note(link, "crash", f"the veth pair of {link} has been deleted")
-        for switch, how in self._plant.switches.crashed().items():
-            if self._operator.switch_crashed(switch, how) and self._may_restart(switch):
-                self._operator.start_switch(switch, wait=False)
-        for host, how in self._plant.agents.crashed().items():
+        for link in self._data_plane.network.deleted_links() - self._data_plane.deleted_links:
+            self._data_plane.deleted_links = self._data_plane.deleted_links | {link}
+            self._faults.note(link, "crash", f"the veth pair of {link} has been deleted")
+        for switch, how in self._data_plane.switches.crashed().items():
+            if self._faults.switch_crashed(switch, how) and self._may_restart(switch):
+                self._faults.start_switch(switch, wait=False)
+        for host, how in self._data_plane.agents.crashed().items():
             if host not in self.hosts_down:
-                self._operator.note(host, "crash", f"the agent of {host} crashed: {how}")
+                self._faults.note(host, "crash", f"the agent of {host} crashed: {how}")
                 self.hosts_down = self.hosts_down | {host}
                 with suppress(MrclabError, OSError):
                     self._restart_agent(host)
@@ -73,7 +78,7 @@ class Watchdog:
         return allowed
 
     def _restart_agent(self, host: Node) -> None:
-        agents = self._plant.agents
+        agents = self._data_plane.agents
         if not self._may_restart(host):
             return
         for other in agents.alive():
@@ -82,16 +87,16 @@ class Watchdog:
         agents.start(host)
         agents.wait_for(host)
         with agents.control(host) as control:
-            control.call(Management.set_denylist, self._operator.denied)
+            control.call(Management.set_denylist, self._faults.denied)
             if self._fabric.probing.enabled:
                 control.call(Management.start_probing)
         self.hosts_down = self.hosts_down - {host}
-        self._operator.note(host, "boot", f"the agent of {host} has been restarted")
+        self._faults.note(host, "boot", f"the agent of {host} has been restarted")
 
     def _assess_load(self) -> None:
         stats = {}
-        for host in self._plant.agents.alive():
-            with self._plant.agents.control(host) as control:
+        for host in self._data_plane.agents.alive():
+            with self._data_plane.agents.control(host) as control:
                 stats[host.number] = control.call(Telemetry.stats)
         self._overload = overload.assess(self._fabric, self._stats, stats).warning
         self._stats = stats

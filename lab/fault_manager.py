@@ -17,7 +17,7 @@ from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Link, Node
 
 
-class Plant(Protocol):
+class DataPlane(Protocol):
     """The links, switches and hosts that an operator acts on."""
 
     def now(self) -> float: ...
@@ -59,10 +59,10 @@ class Overview:
     """How often each link has begun or ceased to lose frames to a fault: odd while it does."""
 
 
-class Operator:
-    def __init__(self, fabric: Fabric, plant: Plant) -> None:
+class FaultManager:
+    def __init__(self, fabric: Fabric, plant: DataPlane) -> None:
         self._fabric = fabric
-        self._plant = plant
+        self._data_plane = plant
         self._board = FaultBoard()
         self._log = EventLog()
         self._lock = threading.RLock()
@@ -77,7 +77,7 @@ class Operator:
 
     def note(self, place: object, kind: str, text: str) -> None:
         with self._lock:
-            self._log.add(Event(self._plant.now(), str(place), kind, text))
+            self._log.add(Event(self._data_plane.now(), str(place), kind, text))
 
     def events(self, cursor: int) -> tuple[list[Event], int]:
         with self._lock:
@@ -134,7 +134,7 @@ class Operator:
             if link.lower.is_host and self._board.has_carrier(link) == (link in self._no_carrier):
                 self._no_carrier ^= {link}
                 carriers[link] = link not in self._no_carrier
-        self._plant.set_links(losses, carriers)
+        self._data_plane.set_links(losses, carriers)
 
     # Switches
 
@@ -147,9 +147,9 @@ class Operator:
 
     def boot(self, switch: Node) -> None:
         """The only time that anything is written to a switch."""
-        self._plant.power_on(switch)
+        self._data_plane.power_on(switch)
         self._boots[switch] += 1
-        self._plant.install(switch)
+        self._data_plane.install(switch)
         self._installs[switch] += 1
 
     def hang_switch(self, switch: Node) -> None:
@@ -167,7 +167,7 @@ class Operator:
                 try:
                     self._earlier_counts[switch] = self._totals(switch)
                 finally:
-                    self._plant.power_off(switch)
+                    self._data_plane.power_off(switch)
 
     def switch_crashed(self, switch: Node, how: str) -> bool:
         """False if it had been turned off anyway."""
@@ -176,12 +176,12 @@ class Operator:
             if was_on:
                 self._set_state(switch, "crashed")
                 self.note(switch, "crash", f"{switch} crashed: {how}")
-                self._plant.power_off(switch)
+                self._data_plane.power_off(switch)
             return was_on
 
     def start_switch(self, switch: Node, wait: bool = True) -> None:
         if not wait:
-            return self._plant.in_background(lambda: self.start_switch(switch))
+            return self._data_plane.in_background(lambda: self.start_switch(switch))
         with self._power_locks[switch]:
             if self._board.state(switch) == "hung":
                 self._set_state(switch, "running")
@@ -193,7 +193,7 @@ class Operator:
                 except MrclabError as error:
                     self._set_state(switch, "crashed")
                     self.note(switch, "crash", f"{switch} did not boot: {error}")
-                    self._plant.power_off(switch)
+                    self._data_plane.power_off(switch)
                     raise
                 self._set_state(switch, "running")
                 self.note(switch, "boot", f"{switch} booted, and has its tables")
@@ -219,7 +219,7 @@ class Operator:
         """Its entries, and its counters since it last booted."""
         with self._power_locks[switch]:
             self._need_power(switch)
-            return self._plant.read_entries(switch), self._plant.read_counters(switch)
+            return self._data_plane.read_entries(switch), self._data_plane.read_counters(switch)
 
     def counter_totals(self) -> dict[Node, dict[str, Counter[int]]]:
         """Every switch's counters, summed over its boots. A crash loses that boot's share."""
@@ -234,7 +234,7 @@ class Operator:
         return self._earlier_counts.get(switch, {})
 
     def _totals(self, switch: Node) -> dict[str, Counter[int]]:
-        earlier, now = self._earlier(switch), self._plant.read_counters(switch)
+        earlier, now = self._earlier(switch), self._data_plane.read_counters(switch)
         return {name: Counter(now[name]) + earlier.get(name, Counter()) for name in now}
 
     # The denylist
@@ -248,11 +248,11 @@ class Operator:
                     "allow something else first",
                 )
             self.denied = denied
-            self._plant.set_denylist(denied)
+            self._data_plane.set_denylist(denied)
             self.note(place, "deny", f"{place} is denied: hosts keep data off it")
 
     def allow(self, place: Node | Link) -> None:
         with self._lock:
             self.denied = [other for other in self.denied if other != place]
-            self._plant.set_denylist(self.denied)
+            self._data_plane.set_denylist(self.denied)
             self.note(place, "allow", f"{place} is allowed again")

@@ -17,7 +17,7 @@ from mininet.log import lg, output
 
 from mrclab.common.errors import BadInput, MrclabError, suggest
 from mrclab.lab.lab import Lab
-from mrclab.lab.live.shell_net import AttachedNet
+from mrclab.lab.prompt.net import AttachedNet
 
 RunCommand = Callable[[list[str]], object]
 

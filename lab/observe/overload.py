@@ -18,7 +18,7 @@ _SHORTEST_RUN = 0.25
 
 
 @dataclass(frozen=True)
-class Strain:
+class OverloadReport:
     late: float
     """The share of the time by which the worst agent missed its deadlines."""
     slow_probes: float
@@ -47,7 +47,7 @@ def assess(
     after: Mapping[int, HostStats],
     lost_frames: int = 0,
     frame_hops: int = 0,
-) -> Strain:
+) -> OverloadReport:
     """Judge the time between two readings of the hosts, and what a ledger says was lost in it."""
     late = busiest = 0.0
     probes = slow = 0
@@ -70,7 +70,9 @@ def assess(
         causes.append(f"{lost_frames} frames vanished with no fault to explain it")
     rate = fabric.tier_rate("host") / 2
     rate = min(rate, 0.5 * busiest / fabric.planes or rate)
-    return Strain(late, slow_share, lost_frames, tuple(causes), max(1e5, float(f"{rate:.2g}")))
+    return OverloadReport(
+        late, slow_share, lost_frames, tuple(causes), max(1e5, float(f"{rate:.2g}"))
+    )
 
 
 def _payload_moved(stats: HostStats) -> int:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from mrclab.lab.backend import Backend
+from mrclab.lab.fault_manager import FaultManager
 from mrclab.lab.faults import Fault
-from mrclab.lab.operator import Operator
 from mrclab.topo import names
 
 
@@ -44,7 +44,7 @@ class LabStatus:
     def of(cls, backend: Backend) -> "LabStatus":
         fabric, overview, processes = (
             backend.fabric,
-            backend.operator.call(Operator.overview),
+            backend.faults.call(FaultManager.overview),
             backend.processes(),
         )
         hosts = [

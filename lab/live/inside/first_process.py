@@ -27,7 +27,10 @@ def main() -> None:
     listener.listen(128)
     listener.set_inheritable(True)
     os.set_inheritable(lock, False)
-    module, descriptors = "mrclab.lab.live.supervisor", (str(listener.fileno()), str(lifeline))
+    module, descriptors = (
+        "mrclab.lab.live.inside.supervisor",
+        (str(listener.fileno()), str(lifeline)),
+    )
     arguments = [sys.executable, "-m", module, folder, *descriptors]
     supervisor = os.posix_spawn(sys.executable, arguments, os.environ)
     listener.close()

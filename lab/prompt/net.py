@@ -16,7 +16,7 @@ from mrclab.common.errors import BadInput, Failed, MachineCannot
 from mrclab.common.units import format_share
 from mrclab.lab.faults import Fault
 from mrclab.lab.lab import Lab
-from mrclab.lab.live.mininet_parts import FabricNet, FabricSwitch, PlannedIntf
+from mrclab.lab.live.inside.mininet_parts import FabricNet, FabricSwitch, PlannedIntf
 
 _RATE = re.compile(r"[\d.]+ \w?bits/sec")
 _PING_TIMEOUT = "2"

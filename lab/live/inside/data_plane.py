@@ -17,17 +17,17 @@ from mrclab.controller.entries import (
 from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.host_agent.daemon.control import Management
 from mrclab.lab.faults import Direction
-from mrclab.lab.live.agents import Agents
 from mrclab.lab.live.folder import LabFolder
-from mrclab.lab.live.network import Network
-from mrclab.lab.live.plan import Order
-from mrclab.lab.live.switches import Bmv2Switches, EmbeddedSwitches, Switches, bmv2_complaint
+from mrclab.lab.live.inside.agents import Agents
+from mrclab.lab.live.inside.network import Network
+from mrclab.lab.live.inside.switches import Bmv2Switches, EmbeddedSwitches, Switches, bmv2_complaint
+from mrclab.lab.live.protocol import LaunchRequest
 from mrclab.topo import names
 from mrclab.topo.names import Link, Node
 
 
-class LivePlant:
-    def __init__(self, folder: LabFolder, order: Order) -> None:
+class LiveDataPlane:
+    def __init__(self, folder: LabFolder, order: LaunchRequest) -> None:
         self._folder = folder
         self._plan, self._program = order.plan, order.program
         self._fabric = order.plan.fabric

@@ -11,7 +11,7 @@ from mrclab.host_agent.daemon.control import Control
 from mrclab.lab.live import processes
 from mrclab.lab.live.folder import LabFolder
 from mrclab.lab.live.namespaces import in_network
-from mrclab.lab.live.plan import Plan
+from mrclab.lab.live.protocol import LabInfo
 from mrclab.topo.names import Node
 
 AGENT_TIMEOUT = 30.0
@@ -23,7 +23,7 @@ def connect(folder: LabFolder, host: int) -> rpc.Client[Control]:
 
 
 class Agents:
-    def __init__(self, folder: LabFolder, plan: Plan, namespaces: dict[Node, int]) -> None:
+    def __init__(self, folder: LabFolder, plan: LabInfo, namespaces: dict[Node, int]) -> None:
         self._folder = folder
         self._plan = plan
         self._namespaces = namespaces

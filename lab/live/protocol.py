@@ -7,7 +7,7 @@ from mrclab.topo.fabric import Fabric
 
 
 @dataclass(frozen=True)
-class Plan:
+class LabInfo:
     fabric: Fabric
     kind: str
     seed: int
@@ -17,8 +17,8 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Order:
+class LaunchRequest:
     """The program goes along, so that editing its folder does not change what a reboot installs."""
 
-    plan: Plan
+    plan: LabInfo
     program: CompiledProgram

@@ -1,0 +1,1 @@
+"""Ways to look at a lab: status, captures, traces, health, frame accounting and overload."""

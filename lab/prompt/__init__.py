@@ -1,0 +1,1 @@
+"""Mininet's own prompt, on a live lab that is already up."""

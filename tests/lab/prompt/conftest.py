@@ -1,0 +1,1 @@
+from support.homes import home, leaves_nothing  # noqa: F401
