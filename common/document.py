@@ -99,7 +99,7 @@ class Document:
         """The document, or the part of it under `at`, as a dataclass."""
         data = functools.reduce(lambda holder, step: holder[step], at, self.data)
         try:
-            result: T = _adapter(shape).validate_python(data)
+            result: T = adapter(shape).validate_python(data)
         except ValidationError as errors:
             # A misspelt key also makes the right one missing, and the misspelling says more.
             first = min(errors.errors(), key=lambda error: error["type"] == "missing")
@@ -122,16 +122,17 @@ def parse_overrides(assignments: list[str]) -> dict[str, Any]:
 
 def as_plain(settings: object) -> dict[str, Any]:
     """A settings dataclass as JSON data that reads back to the same settings."""
-    plain: dict[str, Any] = _adapter(type(settings)).dump_python(settings, mode="json")
+    plain: dict[str, Any] = adapter(type(settings)).dump_python(settings, mode="json")
     return plain
 
 
 def json_schema(shape: type) -> dict[str, Any]:
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return dialect | _adapter(shape).json_schema()
+    return dialect | adapter(shape).json_schema()
 
 
-_adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
+adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
+"""Pydantic's reader and writer of a type, which is slow to build."""
 
 
 def _as_text(value: object) -> Any:

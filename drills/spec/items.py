@@ -1,13 +1,13 @@
 """The items of `traffic`, `timeline` and `checks`, in which one key says what kind each is."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import MISSING, Field, dataclass, fields
+from dataclasses import MISSING, dataclass, fields
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BeforeValidator, TypeAdapter, ValidationError, WithJsonSchema
+from pydantic import BeforeValidator, ValidationError, WithJsonSchema
 from pydantic_core import PydanticKnownError, core_schema
 
-from mrclab.common.document import as_plain
+from mrclab.common.document import adapter, as_plain
 from mrclab.common.errors import suggest
 from mrclab.common.fields import Invalid, Name, one_of
 
@@ -34,6 +34,8 @@ class Kinds:
 
     def __init__(self, tag: str, stored_keys: Sequence[str], unset: type) -> None:
         self.classes: dict[str, type[Any]] = {}
+        self._keys: dict[str, None] = {}
+        """Of all kinds, in order."""
         self._tag = tag
         self._stored_keys = stored_keys
         self._unset = unset
@@ -43,19 +45,19 @@ class Kinds:
 
         def add(cls: type[T]) -> type[T]:
             assert self.classes.keys().isdisjoint(names), f"{names} is registered twice"
+            dataclass(frozen=True, kw_only=True)(cls)
             self.classes |= dict.fromkeys(names, cls)
-            return dataclass(frozen=True, kw_only=True)(cls)
+            self._keys |= dict.fromkeys(field.name for field in fields(self.classes[names[0]]))
+            return cls
 
         return add
 
-    def _fields(self, kind: str) -> dict[str, Field[Any]]:
-        return {field.name: field for field in fields(self.classes[kind])}
-
     def _is_unset(self, key: str, value: object) -> bool:
+        """In any spelling, such as `no` for false."""
         if key not in self._unset.__annotations__:
             return False
         try:
-            parsed = TypeAdapter(self._unset.__annotations__[key]).validate_python(value)
+            parsed = adapter(self._unset.__annotations__[key]).validate_python(value)
         except ValidationError:
             return False
         return bool(parsed == getattr(self._unset, key))
@@ -64,15 +66,14 @@ class Kinds:
         """Refuse a wrong kind or key in a user's words, and let the union read the values."""
         if not isinstance(item, dict):
             raise PydanticKnownError("dict_type")
-        known = dict.fromkeys(key for kind in self.classes for key in self._fields(kind))
         if self._tag not in item:
-            if misspelt := [key for key in item if key not in known]:
-                raise Invalid((misspelt[0],), "unknown key", suggest(misspelt[0], known))
+            if misspelt := [key for key in item if key not in self._keys]:
+                raise Invalid((misspelt[0],), "unknown key", suggest(misspelt[0], self._keys))
             raise Invalid((self._tag,), "is needed", "add it")
         kind = one_of(*self.classes).read(item[self._tag], self._tag)
-        own = self._fields(kind)
+        own = {field.name: field for field in fields(self.classes[kind])}
         for key, value in item.items():
-            if key not in known:
+            if key not in self._keys:
                 raise Invalid((key,), "unknown key", suggest(key, own))
             if key not in own and not self._is_unset(key, value):
                 raise Invalid((key,), f"means nothing for {kind}", "remove it")

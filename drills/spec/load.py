@@ -59,11 +59,11 @@ def load_drill(
     for key, value in of_drill.items():
         document.set(key, value)
     drill = document.validate(Drill)
+    simulated = lab.switch_kind == "sim" if lab else sim or drill.simulated_only
     if lab:
-        _refuse_changing_the_lab(drill, bool(of_fabric) or "fabric" in of_drill, lab)
+        _refuse_changing_the_lab(drill, bool(of_fabric) or "fabric" in of_drill, simulated)
     elif drill.simulated_only and not sim and switch != "auto":
         raise BadInput(f"{drill.name} can only be simulated", "use --sim instead of --switch")
-    simulated = lab.switch_kind == "sim" if lab else sim or drill.simulated_only
     switch = lab.switch_kind if lab else "sim" if simulated else machine.choose_switch(switch)
 
     def scenario(name: str, changes: Overrides) -> Scenario:
@@ -205,9 +205,9 @@ def _check_runs(drill: Drill) -> None:
                 raise BadValue(("runs", position, "set", key), "is shared by all runs", "remove it")
 
 
-def _refuse_changing_the_lab(drill: Drill, overridden: bool, lab: Lab) -> None:
+def _refuse_changing_the_lab(drill: Drill, overridden: bool, simulated: bool) -> None:
     remedy = "leave out --lab, and the drill starts a lab of its own"
-    if drill.simulated_only and lab.switch_kind != "sim":
+    if drill.simulated_only and not simulated:
         raise BadInput(f"{drill.name} can only be simulated", remedy)
     if overridden:
         raise BadInput("the fabric of a running lab cannot be changed", remedy)
