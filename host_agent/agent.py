@@ -16,6 +16,7 @@ from mrclab.host_agent.prober import Prober
 from mrclab.host_agent.roce.baseline import BaselinePeer
 from mrclab.host_agent.transport.endpoint import Endpoint
 from mrclab.host_agent.transport.nic import Nic
+from mrclab.host_agent.transport.timers import Timer
 from mrclab.host_agent.tunnel import Tunnel
 from mrclab.host_agent.wire.codec import UDP_PORTS, BadFrame, ParsedPacket, decode
 from mrclab.host_agent.wire.packets import EndpointOp, EndpointPacket
@@ -51,7 +52,7 @@ class Agent:
 
     @property
     def deadline(self) -> float:
-        deadline = min(self.endpoint.timers.next_due, self.prober.timers.next_due)
+        deadline = self.nic.timers.next_due
         for job in self.jobs.values():
             if job.workload.wake_at < deadline:
                 deadline = job.workload.wake_at
@@ -101,7 +102,7 @@ class Agent:
     def transmit(self, now: float) -> list[tuple[int, bytes]]:
         """Run the timers that are due, and return the frames to send, each with its plane."""
         self.now = now
-        if now >= self.prober.timers.next_due:
+        if self.nic.timers.next_due <= now and self.nic.timers.expire(Timer.PROBER, now):
             self.prober.on_timer(now)
         for job in self.jobs.values():
             if now >= job.workload.wake_at:

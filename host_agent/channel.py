@@ -62,12 +62,18 @@ class Channels:
         self._handlers |= {qp.address.number: handler for qp in qps}
         return qps
 
-    def poll(self) -> None:
-        """Hand each success to its channel. A failure shows as the error of its QP."""
+    def poll(self) -> bool:
+        """Hand each success to its channel. A failure shows as the error of its QP.
+
+        True if there was a success.
+        """
+        succeeded = False
         while self.completions:
             completion = self.completions.popleft()
             if completion.ok:
                 self._handlers[completion.qp](completion)
+                succeeded = True
+        return succeeded
 
 
 class Outbox:

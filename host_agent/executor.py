@@ -97,22 +97,24 @@ class Executor:
         self._started = self._clock()
         self._retired_before = self._retirements()
         self.workload.start()
-        self.poll()
+        self.check_finished()
 
     def on_timer(self) -> None:
         self.workload.on_timer()
-        self.poll()
+        self.check_finished()
 
     def halt(self) -> None:
         """Post nothing more; what is posted goes on to complete."""
         self.workload.halt()
         for outbox in self._outboxes.values():
             outbox.halt()
-        self.poll()
+        self.check_finished()
 
     def poll(self) -> None:
-        """Take in the completions, and see whether that was the last of the work."""
-        self.channels.poll()
+        if self.channels.poll():
+            self.check_finished()
+
+    def check_finished(self) -> None:
         is_ending = self._finished is None and self.workload.has_posted_all
         if is_ending and all(outbox.idle for outbox in self._outboxes.values()):
             self._finished = self._clock()

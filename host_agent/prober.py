@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from mrclab.host_agent.multipath.probe_ids import ProbeIds
 from mrclab.host_agent.transport.nic import Nic
-from mrclab.host_agent.transport.timers import NEVER, Timer, TimerTable
+from mrclab.host_agent.transport.timers import NEVER, Timer
 from mrclab.host_agent.wire.packets import EndpointOp, EndpointRequest
 from mrclab.host_agent.wire.template import HeaderTemplate
 from mrclab.topo import routes
@@ -59,7 +59,6 @@ class Prober:
         self._unjudged: deque[tuple[Target, Sample]] = deque()
         self._alert_until: dict[Target, float] = {}
         self._credit = dict.fromkeys(nic.ports, 0.0)
-        self.timers = TimerTable()
         self.returned = 0
         self.slow = 0
         """Probes that took longer than the base RTT. No queue holds them, so the machine did."""
@@ -69,7 +68,7 @@ class Prober:
     def start(self, now: float) -> None:
         if self._round_at == NEVER:
             self._round_at = self._last_tick = now
-            self.timers.arm(Timer.PROBER, now)
+            self._nic.timers.arm(Timer.PROBER, now)
 
     def probe_unproven(self, now: float) -> list[Target]:
         """Of this host's share of the links, probe those that no probe has yet come back over."""
@@ -92,7 +91,6 @@ class Prober:
                 self.slow += 1
 
     def on_timer(self, now: float) -> None:
-        self.timers.stop(Timer.PROBER)
         self._judge(now)
         round_due = now >= self._round_at
         for plane in self._nic.ports:
@@ -105,9 +103,9 @@ class Prober:
             phase = self._nic.host / self._nic.fabric.host_count
             self._round = round(now / self._interval - phase) + 1
             self._round_at = (self._round + phase) * self._interval
-        self.timers.arm(Timer.PROBER, self._round_at)
+        self._nic.timers.reset(Timer.PROBER, self._round_at)
         if self._alert_until:
-            self.timers.arm(Timer.PROBER, now + self._interval / SPEED_UP)
+            self._nic.timers.arm(Timer.PROBER, now + self._interval / SPEED_UP)
 
     def _share(self, plane: int, round_: int) -> list[Target]:
         """What this host probes in a round: its leaf, and its turn of the spines."""

@@ -16,7 +16,7 @@ from mrclab.host_agent.multipath.monitor import PathMonitor
 from mrclab.host_agent.multipath.probe_ids import ProbeIds
 from mrclab.host_agent.transport.nic import Nic
 from mrclab.host_agent.transport.recovery import PacketSpace, Recovery, SentPacket
-from mrclab.host_agent.transport.timers import Timer, TimerTable
+from mrclab.host_agent.transport.timers import NEVER, Timer, TimerTable
 from mrclab.host_agent.wire.packets import SACK_BITS, Probe, Sack
 from mrclab.topo.frames import Dscp
 
@@ -75,18 +75,13 @@ class PathOrderDetection:
 
     def on_timer(self, now: float) -> None:
         self._find_overdue(now)
-        self._timers.stop(Timer.LOSS)
-        if self._not_yet_overdue:
-            oldest = self._not_yet_overdue[0]
-            self._timers.arm(Timer.LOSS, oldest.sent_at + self._timeouts.loss_timeout)
-        self._timers.stop(Timer.TAIL_PROBE)
-        for space, due in list(self._tails.items()):
-            if due > now:
-                self._timers.arm(Timer.TAIL_PROBE, due)
-                continue
+        oldest = self._not_yet_overdue[0].sent_at if self._not_yet_overdue else NEVER
+        self._timers.reset(Timer.LOSS, oldest + self._timeouts.loss_timeout)
+        for space in [space for space, due in self._tails.items() if due <= now]:
             del self._tails[space]
             if not space.has_packet():
                 self._probe_once(space, space.unacked.values(), now)
+        self._timers.reset(Timer.TAIL_PROBE, min(self._tails.values(), default=NEVER))
 
     def _find_losses(
         self, space: PacketSpace, sack: Sack, ev: int, before: float, now: float

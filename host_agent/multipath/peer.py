@@ -11,7 +11,7 @@ from mrclab.host_agent.transport.nic import Nic
 from mrclab.host_agent.transport.peer import Peer
 from mrclab.host_agent.transport.qpcc import Qpcc
 from mrclab.host_agent.transport.responder import Responder
-from mrclab.host_agent.transport.timers import Timer, TimerTable
+from mrclab.host_agent.transport.timers import NEVER, Timer, TimerTable
 from mrclab.host_agent.wire.packets import (
     EndpointOp,
     EndpointPacket,
@@ -109,10 +109,9 @@ class MrcPeer(PathsPeer):
 
     def on_timer(self, now: float) -> None:
         nic = self._nic
-        self.timers.stop(Timer.PORT_STATUS)
         self._update_tries += 1
-        if self._update_tries < _MAX_PORT_STATUS_TRIES:
-            self.timers.arm(Timer.PORT_STATUS, now + nic.timeouts.probe_timeout)
+        wait = nic.timeouts.probe_timeout if self._update_tries < _MAX_PORT_STATUS_TRIES else NEVER
+        self.timers.reset(Timer.PORT_STATUS, now + wait)
         if usable := self.table.all_usable():
             mask = sum(1 << plane for plane, port in nic.ports.items() if port.up)
             update = EndpointRequest(self._update_id, EndpointOp.PORT_STATUS, mask)
@@ -129,4 +128,4 @@ class MrcPeer(PathsPeer):
         elif packet.op == EndpointOp.EV_PROBE:
             self._qpcc.on_ev_probe_answer(packet.id, now)
         elif packet.id == self._update_id:
-            self.timers.stop(Timer.PORT_STATUS)
+            self.timers.reset(Timer.PORT_STATUS)

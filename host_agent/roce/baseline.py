@@ -72,7 +72,7 @@ class PinnedQpcc(Qpcc):
         self.recovery.go_back_n(space, now)
 
     def detect_losses(self, now: float) -> None:
-        self.timers.stop(Timer.CONVERGENCE)
+        self.timers.reset(Timer.CONVERGENCE)
         for space in self._spaces.values():
             if self._converges_at(space) <= now:
                 is_first_move = self._moved_at < space.retry.progress_at

@@ -1,7 +1,7 @@
 """One host's end of the transport: its QPs and peers. It does no I/O and reads no clock.
 
 Its driver hands it packets as they come, lets applications empty their completion queues, and
-then calls `transmit`; and `transmit` again by `timers.next_due` at the latest.
+then calls `transmit`; and `transmit` again by `nic.timers.next_due` at the latest.
 """
 
 from collections import deque
@@ -17,7 +17,7 @@ from mrclab.host_agent.transport.peer import Peer
 from mrclab.host_agent.transport.qpcc import Failure, Qpcc
 from mrclab.host_agent.transport.queue_pair import QueuePair
 from mrclab.host_agent.transport.requester import Message
-from mrclab.host_agent.transport.timers import NEVER, Timer, TimerTable
+from mrclab.host_agent.transport.timers import NEVER, Timer
 from mrclab.host_agent.transport.verbs import Completion, QpOptions, Status
 from mrclab.host_agent.wire.codec import BadFrame, ParsedPacket
 from mrclab.host_agent.wire.packets import EndpointPacket, Reply, Request
@@ -38,7 +38,7 @@ class Endpoint(Generic[AnyPeer]):
         self.peers: dict[int, AnyPeer] = {}
         self.qps: dict[int, QueuePair] = {}
         self.denylist: Denylist = frozenset()
-        self.timers = TimerTable()
+        self._timers = nic.timers
         self._new_peer = new_peer
         self._next_qp = nic.rng.randrange(FIRST_QP, 0x8000)
         self._replied_to: dict[QueuePair, None] = {}
@@ -148,23 +148,21 @@ class Endpoint(Generic[AnyPeer]):
                 qp.qpcc.after_replies(qp.space, now)
                 self._schedule(qp.qpcc)
             self._replied_to.clear()
-        if self.timers.next_due <= now and self.timers.expire(Timer.PEERS, now):
+        if self._timers.next_due <= now and self._timers.expire(Timer.PEERS, now):
             self._run_timers(now)
-        self.timers.stop(Timer.PACING)
-        if self._ready:
-            self._send_data(now)
+        self._timers.reset(Timer.PACING, self._send_data(now) if self._ready else NEVER)
         return self.nic.take_frames()
 
     def _schedule(self, qpcc: Qpcc) -> None:
         """Something happened to a QPCC: note its timers, and whether it has data to send."""
         if qpcc.timers.next_due != NEVER:
             self._timed[qpcc] = None
-            self.timers.arm(Timer.PEERS, qpcc.timers.next_due)
+            self._timers.arm(Timer.PEERS, qpcc.timers.next_due)
         if qpcc not in self._ready and qpcc.can_send():
             self._ready.append(qpcc)
 
     def _schedule_peer(self, peer: Peer) -> None:
-        self.timers.arm(Timer.PEERS, peer.timers.next_due)
+        self._timers.arm(Timer.PEERS, peer.timers.next_due)
         if peer.shared_qpcc:
             self._schedule(peer.shared_qpcc)
 
@@ -179,17 +177,23 @@ class Endpoint(Generic[AnyPeer]):
         for peer in self.peers.values():
             if peer.timers.next_due <= now:
                 peer.on_timer(now)
-            self.timers.arm(Timer.PEERS, peer.timers.next_due)
+            self._timers.arm(Timer.PEERS, peer.timers.next_due)
 
-    def _send_data(self, now: float) -> None:
-        """Fill the ports that have room, the longest idle first, so that planes share evenly."""
-        ports = self.nic.ports.values()
-        free = [port for port in ports if port.free_at <= now and port.up]
-        free.sort(key=_FREE_AT)
-        while free:
-            free = [port for port in free if self._fill(port.plane, now) and port.free_at <= now]
-        if self._ready and (busy := [p.free_at for p in ports if p.free_at > now and p.up]):
-            self.timers.arm(Timer.PACING, min(busy))
+    def _send_data(self, now: float) -> float:
+        """Fill the ports that have room, the longest idle first, so that planes share evenly.
+
+        Returns when the next of the busy ones will have room, if data is still waiting.
+        """
+        ports = sorted(self.nic.ports.values(), key=_FREE_AT)
+        if ports[0].free_at <= now:
+            free = [port for port in ports if port.up and port.free_at <= now]
+            while free:
+                free = [p for p in free if self._fill(p.plane, now) and p.free_at <= now]
+            ports.sort(key=_FREE_AT)
+        for port in ports if self._ready else ():
+            if port.up and port.free_at > now:
+                return port.free_at
+        return NEVER
 
     def _fill(self, plane: int, now: float) -> bool:
         """Send one packet. Each port has its own turn, or a QPCC could stick to one plane.

@@ -1,11 +1,11 @@
-"""The device that a host's transport runs on: its ports, its counters, and its ways out."""
+"""The device that a host's transport runs on: its ports, timers and counters, and its ways out."""
 
 from collections import Counter, deque
 from dataclasses import dataclass, field
 from random import Random
 
 from mrclab.host_agent.transport.events import TransportEvent
-from mrclab.host_agent.transport.timers import Timeouts
+from mrclab.host_agent.transport.timers import Timeouts, TimerTable
 from mrclab.host_agent.wire.packets import Packet
 from mrclab.host_agent.wire.template import HeaderTemplate
 from mrclab.topo.fabric import Fabric, forwarding_of
@@ -73,6 +73,7 @@ class Nic:
         self.rng = Random(f"{seed}/h{host}")
         self.ports = {p: Port(p, 8 / rate) for p, rate in fabric.port_rates(host).items()}
         self.counters = Counters({plane: port.counters for plane, port in self.ports.items()})
+        self.timers = TimerTable()
         self.events: deque[TransportEvent] = deque()
         self._frames: list[tuple[int, bytes]] = []
 

@@ -204,7 +204,7 @@ class Qpcc(ABC):
     def run_retry_timers(self, now: float) -> dict[int, Failure]:
         """Returns the QPs that have run out of retries, by number."""
         failures = {}
-        self.timers.stop(Timer.RETRY)
+        self.timers.reset(Timer.RETRY)
         for number, space in self._spaces.items():
             retry = space.retry
             if space.requester.messages and retry.progress_at == NEVER:

@@ -18,7 +18,7 @@ _MAX_REVIVAL_INTERVAL = 0.04
 
 
 class Timer(IntEnum):
-    RETRY = auto()
+    RETRY = 0
     """A QP has heard nothing for its local ACK timeout (7.4.1)."""
     LOSS = auto()
     """The oldest packet in flight becomes overdue."""
@@ -33,11 +33,11 @@ class Timer(IntEnum):
     CONVERGENCE = auto()
     """Routing moves one of the baseline's QPs off a dead path."""
     PEERS = auto()
-    """In the endpoint's table: the first of the timers above, of any peer."""
+    """In the NIC's table: the first of the timers above, of any peer."""
     PACING = auto()
-    """In the endpoint's table: a port has room for the next packet."""
+    """In the NIC's table: a port has room for the next packet."""
     PROBER = auto()
-    """The prober's next probes are due."""
+    """In the NIC's table: the prober's next probes are due."""
 
 
 class TimerTable:
@@ -50,24 +50,26 @@ class TimerTable:
     __slots__ = ("_due", "next_due")
 
     def __init__(self) -> None:
-        self._due: dict[Timer, float] = {}
+        self._due = [NEVER] * len(Timer)
         self.next_due = NEVER
 
     def arm(self, timer: Timer, at: float) -> None:
-        if at < self._due.get(timer, NEVER):
+        if at < self._due[timer]:
             self._due[timer] = at
             if at < self.next_due:
                 self.next_due = at
 
-    def stop(self, timer: Timer) -> None:
-        if self._due.pop(timer, None) == self.next_due:
-            self.next_due = min(self._due.values()) if self._due else NEVER
+    def reset(self, timer: Timer, at: float = NEVER) -> None:
+        """Move a timer either way, or stop it."""
+        if at != self._due[timer]:
+            self._due[timer] = at
+            self.next_due = min(self._due)
 
     def expire(self, timer: Timer, now: float) -> bool:
         """Whether it is due. If so, it is stopped."""
-        is_due = self._due.get(timer, NEVER) <= now
+        is_due = self._due[timer] <= now
         if is_due:
-            self.stop(timer)
+            self.reset(timer)
         return is_due
 
 

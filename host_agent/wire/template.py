@@ -35,11 +35,11 @@ class HeaderTemplate:
         if padding := -len(payload) % 4:
             payload = bytes(payload) + bytes(padding)
         shape = dscp, len(body) + len(payload), udp_length, body[:BTH_PREFIX]
-        if shape not in self._cache:
+        if not (known := self._cache.get(shape)):
             if len(self._cache) >= _MAX_CACHED_HEADERS:
                 self._cache.clear()
-            self._cache[shape] = self._headers(*shape)
-        headers, crc = self._cache[shape]
+            known = self._cache[shape] = self._headers(*shape)
+        headers, crc = known
         crc = crc32(payload, crc32(body[BTH_PREFIX:], crc))
         return b"".join((headers, body, payload, ICRC.pack(crc)))
 
