@@ -31,19 +31,22 @@ class MrclabError(Exception):
 class Failed(MrclabError):
     """A transfer, a wait or a check failed.
 
-    >>> with Lab.start("tiny", sim=True) as lab:
-    ...     lab.wait_until(lambda: False, "1s", "a miracle")
-    Traceback (most recent call last):
-    Failed: gave up waiting for a miracle; check `status`, or wait longer
+    >>> try:
+    ...     Lab.start("tiny", sim=True).wait_until(lambda: False, "1s", "a miracle")
+    ... except Failed as error:
+    ...     print(error.cause)
+    gave up waiting for a miracle
     """
 
 
 class BadInput(MrclabError):
     """A wrong name, value or file.
 
-    >>> Lab.start("tiny", sim=True).host("h9")
-    Traceback (most recent call last):
-    BadInput: there is no host h9; hosts go from h0 to h1
+    >>> try:
+    ...     Lab.start("tiny", sim=True).host("h9")
+    ... except BadInput as error:
+    ...     error.cause, error.remedy
+    ('there is no host h9', 'hosts go from h0 to h1')
     """
 
     exit_status = 2

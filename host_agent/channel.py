@@ -5,16 +5,21 @@ A slot is free again when its write completes: the receiver has read it before i
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mrclab.host_agent.transport.endpoint import Endpoint
 from mrclab.host_agent.transport.peer import Peer
 from mrclab.host_agent.transport.queue_pair import QueuePair
 from mrclab.host_agent.transport.requester import Message
-from mrclab.host_agent.transport.verbs import Completion, QpAddress, QpOptions, RemoteMemory
+from mrclab.host_agent.transport.verbs import Completion, QpAddress, QpAttributes, RemoteMemory
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.sizing import Sizing
 from mrclab.workloads.workload import Chunk
+
+Handler = Callable[[Completion], None]
+Consumer = Callable[[Chunk], None]
+Agreed = tuple[int, int]
+"""A QP's number and its ring's key, where the two ends know them in advance."""
 
 
 @dataclass(frozen=True)
@@ -37,28 +42,17 @@ class Layout:
 
 
 class Channels:
-    """The QPs of one application's channels, which share a completion queue."""
+    """One application's channels, whose QPs share a completion queue."""
 
-    def __init__(
-        self, endpoint: Endpoint[Peer], layout: Layout, options: QpOptions | None = None
-    ) -> None:
+    def __init__(self, endpoint: Endpoint[Peer], layout: Layout, attributes: QpAttributes) -> None:
         self.endpoint = endpoint
         self.layout = layout
-        self.completions: deque[Completion] = deque()
-        self._options = options
-        self._handlers: dict[int, Callable[[Completion], None]] = {}
+        self.attributes = attributes
+        self.completions = attributes.completions
+        self._handlers: dict[int, Handler] = {}
 
-    def create_qps(
-        self,
-        peer: int,
-        number: int | None,
-        handler: Callable[[Completion], None],
-        refill: Callable[[], None] | None = None,
-    ) -> list[QueuePair]:
-        qps = [
-            self.endpoint.create_qp(peer, self.completions, self._options, number, refill)
-            for _ in range(self.layout.qps)
-        ]
+    def create_qps(self, peer: int, attributes: QpAttributes, handler: Handler) -> list[QueuePair]:
+        qps = [self.endpoint.create_qp(peer, attributes) for _ in range(self.layout.qps)]
         self._handlers |= {qp.address.number: handler for qp in qps}
         return qps
 
@@ -80,7 +74,8 @@ class Outbox:
     """The sending end. `qp_number` is given where the two ends have agreed on it in advance."""
 
     def __init__(self, channels: Channels, peer: int, qp_number: int | None = None) -> None:
-        self.qps = channels.create_qps(peer, qp_number, self._on_completion, refill=self._post)
+        attributes = replace(channels.attributes, number=qp_number, refill=self._post)
+        self.qps = channels.create_qps(peer, attributes, self._on_completion)
         self._endpoint = channels.endpoint
         self._layout = channels.layout
         self._rings: list[RemoteMemory] = []
@@ -140,21 +135,14 @@ class Inbox:
     """The receiving end. `on_chunk` gets the chunks in order, and must copy what it keeps."""
 
     def __init__(
-        self,
-        channels: Channels,
-        peer: int,
-        on_chunk: Callable[[Chunk], None],
-        qp_number: int | None = None,
-        agreed_ring: RemoteMemory | None = None,
+        self, channels: Channels, peer: int, on_chunk: Consumer, agreed: Agreed | None = None
     ) -> None:
-        layout, memory = channels.layout, channels.endpoint.memory
-        self.qps = channels.create_qps(peer, qp_number, self._on_completion)
-        self.rings = [
-            memory.register_as(agreed_ring)
-            if agreed_ring
-            else memory.register(layout.slots * layout.chunk_size)
-            for _ in self.qps
-        ]
+        qp_number, agreed_key = agreed or (None, None)
+        layout, memory = channels.layout, channels.endpoint.nic.memory
+        attributes = replace(channels.attributes, number=qp_number)
+        self.qps = channels.create_qps(peer, attributes, self._on_completion)
+        size = layout.slots * layout.chunk_size
+        self.rings = [memory.register(size, agreed_key) for _ in self.qps]
         self._chunk_size = layout.chunk_size
         self._on_chunk = on_chunk
         self._positions = {qp.address.number: position for position, qp in enumerate(self.qps)}

@@ -1,5 +1,6 @@
 """Runs one host's part of a job on the transport: its channels, and what it has to report."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,7 +10,7 @@ from mrclab.host_agent.multipath.peer import PathsPeer
 from mrclab.host_agent.transport.endpoint import Endpoint
 from mrclab.host_agent.transport.queue_pair import QueuePair
 from mrclab.host_agent.transport.timers import NEVER
-from mrclab.host_agent.transport.verbs import QpAddress, RemoteMemory
+from mrclab.host_agent.transport.verbs import QpAddress, QpAttributes, RemoteMemory
 from mrclab.workloads import WORKLOADS
 from mrclab.workloads.workload import JobSpec
 
@@ -65,7 +66,7 @@ class Executor:
         self._host = endpoint.nic.host
         self.spec = spec
         self.detached = detached
-        self.channels = Channels(endpoint, Layout.of(endpoint.nic.fabric))
+        self.channels = Channels(endpoint, Layout.of(endpoint.nic.fabric), QpAttributes(deque()))
         self._outboxes: dict[int, Outbox] = {}
         self._inboxes: dict[int, Inbox] = {}
         self.workload = WORKLOADS[spec.program](spec, self._host, self._outboxes, clock)
@@ -124,14 +125,14 @@ class Executor:
             self._endpoint.destroy_qp(qp)
         for inbox in self._inboxes.values():
             for ring in inbox.rings:
-                self._endpoint.memory.deregister(ring.remote.key)
+                self._endpoint.nic.memory.deregister(ring.remote.key)
 
     def _qps(self) -> list[QueuePair]:
         ends: list[Outbox | Inbox] = [*self._outboxes.values(), *self._inboxes.values()]
         return [qp for end in ends for qp in end.qps]
 
     def _retirements(self) -> int:
-        return sum(self._endpoint.peers[peer].retirements for peer in self._outboxes)
+        return sum(self._endpoint.peers[peer].table.retirements for peer in self._outboxes)
 
     def status(self) -> HostJobStatus:
         qps, now = self._qps(), self._clock()

@@ -6,6 +6,7 @@ The QP numbers and keys are agreed in advance, so a channel opens with its first
 from collections import deque
 
 from mrclab.host_agent.channel import Channels, Inbox, Layout, Outbox
+from mrclab.host_agent.transport import verbs
 from mrclab.host_agent.transport.endpoint import AGREED_QPS, Endpoint
 from mrclab.host_agent.transport.peer import Peer
 from mrclab.host_agent.transport.timers import NEVER
@@ -32,7 +33,7 @@ class Tunnel:
         self._endpoint = endpoint
         self._host = endpoint.nic.host
         layout = Layout(qps=1, slots=endpoint.nic.fabric.transport.max_imm, chunk_size=TUNNEL_MTU)
-        self.channels = Channels(endpoint, layout, _OPTIONS)
+        self.channels = Channels(endpoint, layout, verbs.QpAttributes(deque(), _OPTIONS))
         self._outboxes: dict[int, Outbox] = {}
         self.arrived: deque[bytes] = deque()
         """IP packets for the driver to take."""
@@ -48,7 +49,7 @@ class Tunnel:
     def accept(self, qp_number: int, peer: int) -> None:
         """A packet has come for a QP that is not there. Make it, if it is the tunnel's."""
         if qp_number == _receiving_qp(peer) and self._endpoint.is_reachable(peer):
-            inbox = Inbox(self.channels, peer, self._keep, qp_number, self._ring(peer))
+            inbox = Inbox(self.channels, peer, self._keep, (qp_number, _sending_qp(peer)))
             inbox.connect([QpAddress(peer, _sending_qp(self._host), 0)])
 
     def forget(self, peer: int) -> None:
@@ -58,12 +59,10 @@ class Tunnel:
             if number in self._endpoint.qps:
                 self._endpoint.destroy_qp(self._endpoint.qps[number])
 
-    def _ring(self, sender: int) -> RemoteMemory:
-        return RemoteMemory(0, _sending_qp(sender), self.channels.layout.slots * TUNNEL_MTU)
-
     def _open(self, peer: int) -> Outbox:
         outbox = self._outboxes[peer] = Outbox(self.channels, peer, _sending_qp(peer))
-        outbox.connect([(QpAddress(peer, _receiving_qp(self._host), 0), self._ring(self._host))])
+        ring = RemoteMemory(0, _sending_qp(self._host), self.channels.layout.slots * TUNNEL_MTU)
+        outbox.connect([(QpAddress(peer, _receiving_qp(self._host), 0), ring)])
         return outbox
 
     def _keep(self, packet: Chunk) -> None:

@@ -40,13 +40,13 @@ def read_program(folder: Path | str | None = None) -> CompiledProgram:
     remedy = f"run `mrclab compile {folder}`"
     if not all((compiled / name).is_file() for name in (_JSON, _P4INFO, _HASH)):
         raise BadInput(f"the P4 program in {folder} is not compiled", remedy)
-    if (compiled / _HASH).read_text().strip() != source_hash(folder):
+    if (compiled / _HASH).read_bytes().strip() != source_hash(folder).encode():
         raise BadInput(f"the P4 program in {folder} changed after it was compiled", remedy)
-    program = CompiledProgram((compiled / _JSON).read_bytes(), (compiled / _P4INFO).read_text())
     try:
+        program = CompiledProgram((compiled / _JSON).read_bytes(), (compiled / _P4INFO).read_text())
         json.loads(program.bmv2_json)
     except (ValueError, RecursionError):
-        raise BadInput(f"{compiled / _JSON} is damaged", remedy) from None
+        raise BadInput(f"p4c's output in {compiled} is damaged", remedy) from None
     return program
 
 

@@ -3,19 +3,9 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+from mrclab.common import fields
 from mrclab.common.errors import BadValue
-from mrclab.common.fields import (
-    Duration,
-    Name,
-    Rate,
-    Section,
-    Share,
-    Size,
-    Time,
-    format_version,
-    one_of,
-    setting,
-)
+from mrclab.common.fields import Duration, Name, Rate, Section, Share, Size, Time, one_of, setting
 from mrclab.common.units import Span
 
 FORMAT_VERSION = 1
@@ -37,14 +27,14 @@ class QueueSettings(Section):
 
     frames: int | None = setting(
         None,
-        "Full frames that a port holds. Default: a round trip's worth, at least 12.",
+        "The full data frames that a switch port holds. Default: a round trip, at least 12.",
         ge=2,
         le=10_000,
     )
     control: Size | None = setting(
         None,
-        "Room above that for control and trimmed frames. Default: 16KiB, or four queues "
-        "if a round trip is over 12 frames.",
+        "The bytes that a port holds for the control class, beyond its data. Default: 16KiB, or "
+        "four times its data queue if a round trip is over 12 frames.",
     )
     trimming: bool = setting(True, "Trim data that does not fit, instead of dropping it.")
     ecn: bool = setting(True, "Mark data as the queue grows, except on the last hop.")
@@ -61,24 +51,24 @@ class TransportSettings(Section):
     )
     path_policy: str = setting("spray", "spray, random, or your own as file.py:Class.")
     congestion_control: str = setting("nscc", "nscc, fixed, or your own as file.py:Class.")
-    failover: bool = setting(True, "Stop using paths that lose packets.")
+    failover: bool = setting(True, "Whether senders retire paths that lose packets.")
     active_paths: int = setting(
         256, "Paths in use to each peer, over all planes. The rest are backups.", ge=1, le=16_384
     )
     qps: int | None = setting(
         None,
-        "QPs that a transfer is spread over. Default: 1; for the baseline, one a plane.",
+        "The QPs that a transfer is spread over. Default: 1; for the baseline, one for each plane.",
         ge=1,
         le=256,
     )
-    receive_window: int = setting(32, "MPR: the receive window, in 128 packets.", ge=1, le=32)
-    max_imm: int = setting(32, "WriteIMM messages that a QP may have in flight.", ge=1, le=1024)
+    receive_window: int = setting(32, "The receive window (MPR), in 128s of packets.", ge=1, le=32)
+    max_imm: int = setting(32, "The WriteIMM messages that a QP may have in flight.", ge=1, le=1024)
     timeout: int | None = setting(
         None, "The retry timer is 1.024us * 2^timeout. Default: from the fabric.", ge=0, le=24
     )
-    retry_linear: int = setting(7, "Retries at the timer's value.", ge=0, le=7)
+    retry_linear: int = setting(7, "How often a QP retries before its waits grow.", ge=0, le=7)
     retry_exponential: int = setting(
-        25, "Further retries, each waiting twice as long; 25 means for ever.", ge=0, le=25
+        25, "How often it then retries with ever doubled waits; 25 means for ever.", ge=0, le=25
     )
     give_up: Duration = setting(25.0, "A QP fails after this long without progress.")
     convergence: Time = setting(
@@ -90,9 +80,9 @@ class TransportSettings(Section):
 class ProbingSettings(Section):
     """The prober that `mrclab health` relies on."""
 
-    enabled: bool = setting(True, "Probe every link, with or without traffic.")
+    enabled: bool = setting(True, "Whether hosts probe every link, with or without traffic.")
     interval: Time | None = setting(
-        None, "Between probes of a healthy link. Default: from the fabric; 250ms at 10Mbit."
+        None, "The time between probes of a sound link. Default: from the fabric; 250ms at 10Mbit."
     )
 
 
@@ -100,22 +90,28 @@ class ProbingSettings(Section):
 class FabricSettings(Section):
     """All that a fabric file says, and nothing that follows from it."""
 
-    version: Annotated[int, format_version(FORMAT_VERSION)] = setting(
+    version: Annotated[int, fields.format_version(FORMAT_VERSION)] = setting(
         FORMAT_VERSION, "The version of the file format."
     )
-    planes: int = setting(4, "Independent networks; a host has one port in each.", ge=1, le=16)
-    leaves: int = setting(4, "T0 switches in a plane.", ge=1, le=1024)
-    spines: int = setting(4, "T1 switches in a plane, each linked to every leaf.", ge=1, le=1024)
+    planes: int = setting(
+        4, "The number of independent networks. A host has a port in each.", ge=1, le=16
+    )
+    leaves: int = setting(4, "The leaf switches (T0) in a plane.", ge=1, le=1024)
+    spines: int = setting(
+        4, "The spines (T1) in a plane, each linked to every leaf.", ge=1, le=1024
+    )
     hosts_per_leaf: int = setting(2, "Hosts on each leaf.", ge=1, le=1024)
-    link_rate: Rate | None = setting(None, "Each way. Default: 10Mbit, or 2.5Mbit on BMv2.")
+    link_rate: Rate | None = setting(None, "Each link's rate. Default: 10Mbit, or 2.5Mbit on BMv2.")
     mtu: Annotated[int, one_of(256, 512, 1024, 2048, 4096)] = setting(
         4096, "RDMA payload in a packet, in bytes."
     )
-    host_rate: Rate | None = setting(None, "Of host-leaf links, instead of link_rate.")
-    spine_rate: Rate | None = setting(None, "Of leaf-spine links, instead of link_rate.")
-    link_rates: dict[Name, Rate] = setting({}, "Of single links, like p0l0-p0s1: 5Mbit.")
+    host_rate: Rate | None = setting(None, "A rate for the host-leaf links, instead of link_rate.")
+    spine_rate: Rate | None = setting(
+        None, "A rate for the leaf-spine links, instead of link_rate."
+    )
+    link_rates: dict[Name, Rate] = setting({}, "Rates for single links, like p0l0-p0s1: 5Mbit.")
     missing_links: tuple[Name, ...] = setting((), "Links that are not built, like p0l0-p0s1.")
-    link_delay: Duration = setting(750e-9, "Of each link and the hop after it. Simulated only.")
+    link_delay: Duration = setting(750e-9, "The delay of a link and its next node. Simulated only.")
     udp_port: int = setting(4791, "The UDP port of MRC packets.", ge=1, le=65535)
     queue: QueueSettings = setting(QueueSettings(), "The queue of every switch port.")
     transport: TransportSettings = setting(TransportSettings(), "The transport of every host.")

@@ -12,19 +12,17 @@ from mrclab.host_agent.agent import Agent
 from mrclab.host_agent.daemon.telemetry import Load, Telemetry
 from mrclab.host_agent.executor import ConnectionInfo, Executor, HostJobStatus
 from mrclab.host_agent.prober import Target
+from mrclab.host_agent.transport import verbs
 from mrclab.host_agent.transport.queue_pair import QueuePair
 from mrclab.host_agent.transport.requester import Message
-from mrclab.host_agent.transport.verbs import (
-    Completion,
-    QpAddress,
-    QpOptions,
-    RemoteMemory,
-    check_range,
-)
+from mrclab.host_agent.transport.verbs import Completion, QpAddress, QpOptions, RemoteMemory
 from mrclab.host_agent.wire.packets import NackReason
 from mrclab.topo.names import Link, Node
 from mrclab.workloads.streams import Relay
 from mrclab.workloads.workload import JobSpec
+
+_Local = tuple[int, int, int | None]
+"""Bytes of this host's own: a region's key, an offset and a length."""
 
 
 class _Client:
@@ -47,7 +45,7 @@ class Verbs(_Client):
     """Memory and QPs, as libibverbs has them."""
 
     def register_memory(self, length: int) -> RemoteMemory:
-        memory = self._agent.endpoint.memory
+        memory = self._agent.nic.memory
         remote = memory.register(length).remote
         self._owned["region", remote.key] = partial(memory.deregister, remote.key)
         return remote
@@ -56,13 +54,13 @@ class Verbs(_Client):
         self._free("region", key)
 
     def write_memory(self, key: int, offset: int, data: bytes) -> None:
-        self._agent.endpoint.memory.find(key).view(offset, len(data))[:] = data
+        self._agent.nic.memory.find(key).view(offset, len(data))[:] = data
 
     def read_memory(self, key: int, offset: int, length: int | None) -> bytes:
-        return bytes(self._agent.endpoint.memory.find(key).view(offset, length))
+        return bytes(self._agent.nic.memory.find(key).view(offset, length))
 
     def create_qp(self, peer: int, options: QpOptions) -> QpAddress:
-        qp = self._agent.endpoint.create_qp(peer, deque(), options)
+        qp = self._agent.endpoint.create_qp(peer, verbs.QpAttributes(deque(), options))
         self._owned["qp", qp.address.number] = partial(self._agent.endpoint.destroy_qp, qp)
         return qp.address
 
@@ -81,16 +79,11 @@ class Verbs(_Client):
         return self._qp(number).state, self._qp(number).error
 
     def post_write(
-        self,
-        number: int,
-        wr_id: int,
-        local: tuple[int, int, int | None],
-        remote: tuple[int, int],
-        immediate: int | None,
+        self, number: int, wr_id: int, local: _Local, remote: tuple[int, int], immediate: int | None
     ) -> None:
-        """`local` is a region's key, an offset and a length; `remote`, an address and a key."""
+        """`remote` is an address and a key."""
         endpoint, (key, offset, length) = self._agent.endpoint, local
-        data = endpoint.memory.find(key).view(offset, length)
+        data = endpoint.nic.memory.find(key).view(offset, length)
         endpoint.post_write(self._qp(number), Message(wr_id, data, *remote, immediate))
 
     def post_receive(self, number: int, wr_id: int) -> None:
@@ -101,11 +94,11 @@ class Verbs(_Client):
         return [waiting.popleft() for _ in range(min(len(waiting), limit or len(waiting)))]
 
     def set_penalty(self, number: int, penalty: int) -> None:
-        check_range("the penalty", penalty, 127)
+        verbs.check_range("the penalty", penalty, 127)
         self._qp(number).responder.set_penalty(penalty)
 
     def refuse(self, number: int, reason: NackReason, packets: int) -> None:
-        check_range("the number of packets", packets, 2**32)
+        verbs.check_range("the number of packets", packets, 2**32)
         self._qp(number).responder.refuse(reason, packets)
 
 

@@ -25,6 +25,7 @@ class EvTable:
         """Those of the active set that may carry data now."""
         self._backups: dict[int, deque[int]] = {}
         self._last_resort: Path | None = None
+        self.retirements = 0
         self.set_denylist(denylist)
 
     def evs(self, plane: int) -> list[int]:
@@ -60,7 +61,9 @@ class EvTable:
         if (path.health, evidence) not in TRANSITIONS:
             return False
         path.health = TRANSITIONS[path.health, evidence]
-        if evidence is Evidence.PROBES_ANSWERED and path.ev not in self._backups[path.plane]:
+        if evidence is Evidence.FAILURE:
+            self.retirements += 1
+        elif evidence is Evidence.PROBES_ANSWERED and path.ev not in self._backups[path.plane]:
             self._backups[path.plane].append(path.ev)
         self.refresh(path.plane, replace=replace)
         return True

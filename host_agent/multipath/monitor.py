@@ -47,7 +47,6 @@ class PathMonitor:
         self._probes: ProbeIds[tuple[Path, float]] = ProbeIds(remembered=4096)
         self._penalties: dict[Path, tuple[float, float]] = {}
         self._reference_probe_at = LONG_AGO
-        self.retirements = 0
         self.newest_answered = LONG_AGO
         """When the latest packet or probe that the peer has answered was sent."""
 
@@ -88,7 +87,6 @@ class PathMonitor:
         needed = min(round(2**penalty), MAX_REVIVAL_PROBES)
         self._probing[path] = _Probing(since=now, answers_needed=needed)
         self._schedule(path, now + self._timeouts.probe_timeout)
-        self.retirements += 1
         self._nic.counters.paths_retired += 1
         self._nic.events.append(PathRetired(now, self._table.peer, path.plane, path.hops, reason))
 

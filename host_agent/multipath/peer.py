@@ -12,12 +12,8 @@ from mrclab.host_agent.transport.peer import Peer
 from mrclab.host_agent.transport.qpcc import Qpcc
 from mrclab.host_agent.transport.responder import Responder
 from mrclab.host_agent.transport.timers import NEVER, Timer, TimerTable
-from mrclab.host_agent.wire.packets import (
-    EndpointOp,
-    EndpointPacket,
-    EndpointRequest,
-    EndpointResponse,
-)
+from mrclab.host_agent.wire import packets
+from mrclab.host_agent.wire.packets import EndpointOp, EndpointPacket, EndpointRequest
 from mrclab.host_agent.wire.template import HeaderTemplate
 from mrclab.topo import names
 from mrclab.topo.frames import Dscp
@@ -49,10 +45,6 @@ class PathsPeer(Peer):
             raise BadInput(f"h{nic.host} has no path to h{number}", "list fewer missing_links")
         self._plane_turn = nic.rng.randrange(len(self._planes))
 
-    @property
-    def retirements(self) -> int:
-        return 0
-
     def reply_path(self, ev: int) -> HeaderTemplate | None:
         """The way that the request came, unless that is known to be bad."""
         came = self.table.find(ev)
@@ -68,7 +60,7 @@ class PathsPeer(Peer):
     def on_endpoint_packet(self, packet: EndpointPacket, ev: int, now: float) -> None:
         # The answer goes back the way the request came, so that a probe tests one path only.
         if isinstance(packet, EndpointRequest) and (path := self.table.find(ev)):
-            response = EndpointResponse(packet.id, packet.op, packet.timestamp)
+            response = packets.EndpointResponse(packet.id, packet.op, packet.timestamp)
             self._nic.send(path.template, response, Dscp.CONTROL, now)
 
     def on_timer(self, now: float) -> None:
@@ -86,10 +78,6 @@ class MrcPeer(PathsPeer):
         self.monitor = self._qpcc.monitor
         self._failover = nic.fabric.transport.failover
         self._update_id = self._update_tries = 0
-
-    @property
-    def retirements(self) -> int:
-        return self.monitor.retirements
 
     def qpcc_for_new_qp(self) -> Qpcc:
         return self._qpcc

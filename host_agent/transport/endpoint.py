@@ -4,21 +4,19 @@ Its driver hands it packets as they come, lets applications empty their completi
 then calls `transmit`; and `transmit` again by `nic.timers.next_due` at the latest.
 """
 
-from collections import deque
 from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import Generic, TypeVar
 
 from mrclab.common.errors import BadInput
 from mrclab.host_agent.transport.events import PortChanged
-from mrclab.host_agent.transport.memory import Memory
 from mrclab.host_agent.transport.nic import Nic
 from mrclab.host_agent.transport.peer import Peer
 from mrclab.host_agent.transport.qpcc import Failure, Qpcc
 from mrclab.host_agent.transport.queue_pair import QueuePair
 from mrclab.host_agent.transport.requester import Message
 from mrclab.host_agent.transport.timers import NEVER, Timer
-from mrclab.host_agent.transport.verbs import Completion, QpOptions, Status
+from mrclab.host_agent.transport.verbs import QpAttributes, Status
 from mrclab.host_agent.wire.codec import BadFrame, ParsedPacket
 from mrclab.host_agent.wire.packets import EndpointPacket, Reply, Request
 from mrclab.topo.names import Link, Node
@@ -34,7 +32,6 @@ _FREE_AT = attrgetter("free_at")
 class Endpoint(Generic[AnyPeer]):
     def __init__(self, nic: Nic, new_peer: Callable[[int, Denylist], AnyPeer]) -> None:
         self.nic = nic
-        self.memory = Memory(nic.rng)
         self.peers: dict[int, AnyPeer] = {}
         self.qps: dict[int, QueuePair] = {}
         self.denylist: Denylist = frozenset()
@@ -65,22 +62,14 @@ class Endpoint(Generic[AnyPeer]):
         is_other = host != own and 0 <= host < fabric.host_count
         return is_other and any(self.nic.forwarding.evs(own, host, p) for p in self.nic.ports)
 
-    def create_qp(
-        self,
-        peer: int,
-        completions: deque[Completion],
-        options: QpOptions | None = None,
-        number: int | None = None,
-        refill: Callable[[], None] | None = None,
-    ) -> QueuePair:
+    def create_qp(self, peer: int, attributes: QpAttributes) -> QueuePair:
+        number = attributes.number
         if peer == self.nic.host:
             raise BadInput(f"h{peer} cannot connect to itself", "name another host")
         while number is None or number in self.qps:
             number = self._next_qp
             self._next_qp = number + 1 if number + 1 < AGREED_QPS else FIRST_QP
-        options = options or QpOptions()
-        qp = QueuePair(self.nic, self.memory, self.peer(peer), number, options, completions, refill)
-        self.qps[number] = qp
+        qp = self.qps[number] = QueuePair(self.nic, self.peer(peer), number, attributes)
         return qp
 
     def post_write(self, qp: QueuePair, message: Message) -> None:

@@ -34,18 +34,18 @@ class Memory:
         self._rng = rng
         self._next_address = _FIRST_ADDRESS
 
-    def register(self, length: int) -> Region:
+    def register(self, length: int, agreed_key: int | None = None) -> Region:
+        """A region whose key is agreed in advance is at address 0."""
         check_range("a region's length", length, MAX_REGION)
-        key = self._rng.choice(_KEYS)
-        while key in self.regions:
-            key = self._rng.choice(_KEYS)
-        address = self._next_address
-        self._next_address += (length // mmap.PAGESIZE + 2) * mmap.PAGESIZE
-        return self.register_as(RemoteMemory(address, key, length))
-
-    def register_as(self, remote: RemoteMemory) -> Region:
-        region = self.regions[remote.key] = Region(remote)
-        return region
+        if agreed_key is None:
+            key, address = self._rng.choice(_KEYS), self._next_address
+            while key in self.regions:
+                key = self._rng.choice(_KEYS)
+            self._next_address += (length // mmap.PAGESIZE + 2) * mmap.PAGESIZE
+        else:
+            key, address = agreed_key, 0
+        self.regions[key] = Region(RemoteMemory(address, key, length))
+        return self.regions[key]
 
     def find(self, key: int) -> Region:
         if key not in self.regions:

@@ -1,10 +1,11 @@
-"""The device that a host's transport runs on: its ports, timers and counters, and its ways out."""
+"""The device that a host's transport runs on: ports, memory, timers, counters and ways out."""
 
 from collections import Counter, deque
 from dataclasses import dataclass, field
 from random import Random
 
 from mrclab.host_agent.transport.events import TransportEvent
+from mrclab.host_agent.transport.memory import Memory
 from mrclab.host_agent.transport.timers import Timeouts, TimerTable
 from mrclab.host_agent.wire.packets import Packet
 from mrclab.host_agent.wire.template import HeaderTemplate
@@ -71,6 +72,7 @@ class Nic:
         self.timeouts = Timeouts.of(fabric, jitter)
         self.host = host
         self.rng = Random(f"{seed}/h{host}")
+        self.memory = Memory(self.rng)
         self.ports = {p: Port(p, 8 / rate) for p, rate in fabric.port_rates(host).items()}
         self.counters = Counters({plane: port.counters for plane, port in self.ports.items()})
         self.timers = TimerTable()

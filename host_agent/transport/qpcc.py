@@ -14,16 +14,9 @@ from mrclab.host_agent.transport.recovery import PacketSpace, Recovery, SentPack
 from mrclab.host_agent.transport.responder import SACK_THRESHOLD
 from mrclab.host_agent.transport.timers import AT_ONCE, NEVER, Timer, TimerTable
 from mrclab.host_agent.transport.verbs import Status
+from mrclab.host_agent.wire import packets
 from mrclab.host_agent.wire.codec import BadFrame
-from mrclab.host_agent.wire.packets import (
-    NOMINAL_HEADER,
-    Ack,
-    Advice,
-    Nack,
-    NackReason,
-    Sack,
-    Syndrome,
-)
+from mrclab.host_agent.wire.packets import Ack, Advice, Nack, NackReason, Sack, Syndrome
 from mrclab.host_agent.wire.template import HeaderTemplate
 from mrclab.topo.frames import BEFORE_UDP, DATA_OVERHEAD
 
@@ -57,7 +50,7 @@ class Qpcc(ABC):
         self._timeouts = nic.timeouts
         self._peer = peer
         mtu, trimming = nic.fabric.mtu, nic.fabric.queue.trimming and self.TRIMMABLE
-        self._packet_size = mtu + DATA_OVERHEAD - BEFORE_UDP + NOMINAL_HEADER
+        self._packet_size = mtu + DATA_OVERHEAD - BEFORE_UDP + packets.NOMINAL_HEADER
         pipe = Pipe(self._packet_size, mtu, rate / 8, nic.timeouts.base_rtt, trimming)
         self.control = control(pipe)
         self.recovery = Recovery(self.control)
@@ -136,7 +129,7 @@ class Qpcc(ABC):
         if resent:
             nic.counters.retransmits += 1
 
-        size = len(frame) - BEFORE_UDP + NOMINAL_HEADER
+        size = len(frame) - BEFORE_UDP + packets.NOMINAL_HEADER
         sent = SentPacket(space, message, psn, size, path.ev, now, timestamp, resent)
         self.recovery.on_packet_sent(sent)
         self._after_send(sent)

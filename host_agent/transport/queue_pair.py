@@ -1,26 +1,17 @@
 """A QP: a requester and a responder, their completion queue, and their shared error state."""
 
-from collections import deque
-from collections.abc import Callable
 from typing import Literal
 
 from mrclab.common.errors import BadInput
+from mrclab.host_agent.transport import verbs
 from mrclab.host_agent.transport.events import QpFailed
-from mrclab.host_agent.transport.memory import Memory
 from mrclab.host_agent.transport.nic import Nic
 from mrclab.host_agent.transport.peer import Peer
 from mrclab.host_agent.transport.qpcc import Failure
 from mrclab.host_agent.transport.recovery import PacketSpace
 from mrclab.host_agent.transport.requester import Message, Requester
 from mrclab.host_agent.transport.retry import RetryTimer
-from mrclab.host_agent.transport.verbs import (
-    MAX_MESSAGE,
-    Completion,
-    QpAddress,
-    QpOptions,
-    Status,
-    check_range,
-)
+from mrclab.host_agent.transport.verbs import QpAddress, QpAttributes, Status, check_range
 from mrclab.host_agent.wire.codec import BadFrame, ParsedPacket
 from mrclab.host_agent.wire.packets import Nack, Probe, Reply, Request, Sack, Syndrome, Write
 from mrclab.topo.frames import Dscp
@@ -29,25 +20,17 @@ from mrclab.topo.frames import Dscp
 class QueuePair:
     """Made by `Endpoint.create_qp`. Whatever could give it something to send goes that way too."""
 
-    def __init__(
-        self,
-        nic: Nic,
-        memory: Memory,
-        peer: Peer,
-        number: int,
-        options: QpOptions,
-        completions: deque[Completion],
-        refill: Callable[[], None] | None,
-    ) -> None:
+    def __init__(self, nic: Nic, peer: Peer, number: int, attributes: QpAttributes) -> None:
+        options = attributes.options
         self._nic = nic
-        self.completions = completions
+        self.completions = attributes.completions
         self.peer = peer
         self.state: Literal["init", "ready", "error"] = "init"
         self.error = ""
         first_psn = nic.rng.getrandbits(24) if options.first_psn is None else options.first_psn
         self.address = QpAddress(nic.host, number, first_psn)
-        self.requester = Requester(nic, number, first_psn, completions, refill)
-        self.responder = peer.RESPONDER(nic, memory, number, completions)
+        self.requester = Requester(nic, number, first_psn, attributes)
+        self.responder = peer.RESPONDER(nic, number, self.completions)
         retry = RetryTimer(options, nic.fabric.transport, nic.timeouts.retry_exponent)
         self.space = PacketSpace(self.requester, retry)
         self.qpcc = peer.qpcc_for_new_qp()
@@ -62,7 +45,7 @@ class QueuePair:
         self.state = "ready"
 
     def post_write(self, message: Message) -> None:
-        check_range("a message's length", len(message.data), MAX_MESSAGE)
+        check_range("a message's length", len(message.data), verbs.MAX_MESSAGE)
         check_range("the remote address", message.address, 2**64 - 1)
         check_range("the key", message.key, 2**32 - 1)
         check_range("the immediate", message.immediate or 0, 2**32 - 1)
@@ -135,4 +118,4 @@ class QueuePair:
         self, wr_id: int, opcode: Literal["write", "receive"], status: Status = Status.FLUSHED
     ) -> None:
         number = self.address.number
-        self.completions.append(Completion(wr_id, number, opcode, status, error=self.error))
+        self.completions.append(verbs.Completion(wr_id, number, opcode, status, error=self.error))

@@ -4,11 +4,10 @@ PSNs in the transport grow without bound; only the wire's wrap at 24 bits.
 """
 
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from mrclab.host_agent.transport.nic import Nic
-from mrclab.host_agent.transport.verbs import Completion, Status
+from mrclab.host_agent.transport.verbs import Completion, QpAttributes, Status
 from mrclab.host_agent.wire.packets import MPR_UNIT, PSN_MASK, Opcode, Write
 
 # By whether the packet is its message's first, its last, and carries an immediate.
@@ -36,24 +35,11 @@ class Message:
 
 
 class Requester:
-    """`refill` is called when the last posted packet is about to go, and may post more.
-
-    It is the transport's only call to an application. It cannot wait in a queue, because that
-    packet's own header says whether more will follow.
-    """
-
-    def __init__(
-        self,
-        nic: Nic,
-        number: int,
-        first_psn: int,
-        completions: deque[Completion],
-        refill: Callable[[], None] | None,
-    ) -> None:
+    def __init__(self, nic: Nic, number: int, first_psn: int, attributes: QpAttributes) -> None:
         self.number = number
         self.remote_number = 0
-        self._completions = completions
-        self._refill = refill
+        self._completions = attributes.completions
+        self._refill = attributes.refill
         self._mtu = nic.fabric.mtu
         self._own_ticks = nic.timeouts.own_ticks
         self._window = nic.fabric.transport.receive_window * MPR_UNIT

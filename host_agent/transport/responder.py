@@ -2,29 +2,12 @@
 
 from collections import deque
 
-from mrclab.host_agent.transport.memory import Memory
 from mrclab.host_agent.transport.nic import Nic
 from mrclab.host_agent.transport.placement import Placement
 from mrclab.host_agent.transport.verbs import Completion, QpAddress, Status
 from mrclab.host_agent.wire import packets
 from mrclab.host_agent.wire.codec import ParsedPacket
-from mrclab.host_agent.wire.packets import (
-    ENDS_MESSAGE,
-    NOMINAL_HEADER,
-    PSN_MASK,
-    SACK_BITS,
-    Ack,
-    Advice,
-    Nack,
-    NackReason,
-    Probe,
-    Reply,
-    Sack,
-    Syndrome,
-    Unsupported,
-    Write,
-    distance,
-)
+from mrclab.host_agent.wire.packets import Ack, NackReason, Probe, Reply, Sack, Syndrome, Write
 from mrclab.topo.frames import Dscp
 
 SACK_THRESHOLD = 16_384
@@ -33,13 +16,11 @@ MIN_COUNTED_SIZE = 1024
 
 
 class Responder:
-    def __init__(
-        self, nic: Nic, memory: Memory, number: int, completions: deque[Completion]
-    ) -> None:
+    def __init__(self, nic: Nic, number: int, completions: deque[Completion]) -> None:
         self._nic = nic
         self._number = number
         self._completions = completions
-        self._placement = Placement(memory, nic.fabric.mtu)
+        self._placement = Placement(nic.memory, nic.fabric.mtu)
         self._window = nic.fabric.transport.receive_window * packets.MPR_UNIT
         self._immediate_slots = nic.fabric.transport.max_imm
         self._receives: deque[int] = deque()
@@ -83,7 +64,7 @@ class Responder:
             last_hop = parsed.dscp == Dscp.TRIMMED_LAST_HOP
             reason = NackReason.TRIMMED_LASTHOP if last_hop else NackReason.TRIMMED
             return (self._nack(write, parsed, reason),)
-        ahead = distance(write.psn, self._cack + 1)
+        ahead = packets.distance(write.psn, self._cack + 1)
         psn = self._cack + 1 + ahead
         if ahead >= self._window:
             return (self._nack(write, parsed, NackReason.PSN_OOR_WINDOW),)
@@ -99,7 +80,7 @@ class Responder:
         else:
             self.payload_bytes += size
             self._nic.ports[plane].counters.payload_received += size
-        self._received_bytes += parsed.udp_length + NOMINAL_HEADER  # 8.6
+        self._received_bytes += parsed.udp_length + packets.NOMINAL_HEADER  # 8.6
         self._bytes_since_sack += size if size > MIN_COUNTED_SIZE else MIN_COUNTED_SIZE
         acks = self._record(ahead)
 
@@ -116,8 +97,8 @@ class Responder:
     def on_probe(self, probe: Probe, parsed: ParsedPacket) -> tuple[Reply, ...]:
         return (self._sack(probe, parsed, 0),)
 
-    def on_unsupported(self, request: Unsupported) -> tuple[Reply, ...]:
-        ahead = distance(request.psn, self._cack + 1)
+    def on_unsupported(self, request: packets.Unsupported) -> tuple[Reply, ...]:
+        ahead = packets.distance(request.psn, self._cack + 1)
         if not 0 <= ahead < self._window or self._arrived >> ahead & 1:
             return ()
         self._errors[self._cack + 1 + ahead] = Syndrome.INVALID_REQUEST
@@ -128,7 +109,7 @@ class Responder:
             return Syndrome.INVALID_REQUEST
         if error := self._placement.place(write):
             return error
-        if write.opcode in ENDS_MESSAGE:
+        if write.opcode in packets.ENDS_MESSAGE:
             self._message_ends[psn] = write.msn, write.message_length, write.immediate
         if write.immediate is not None:
             self._immediate_slots -= 1
@@ -164,36 +145,41 @@ class Responder:
         return None
 
     def _ack(self, psn: int, syndrome: Syndrome) -> Ack:
-        return Ack(self._remote_number, psn & PSN_MASK, syndrome, self._completed & PSN_MASK)
+        return Ack(
+            self._remote_number,
+            psn & packets.PSN_MASK,
+            syndrome,
+            self._completed & packets.PSN_MASK,
+        )
 
-    def _nack(self, write: Write, parsed: ParsedPacket, reason: NackReason) -> Nack:
+    def _nack(self, write: Write, parsed: ParsedPacket, reason: NackReason) -> packets.Nack:
         qps = self._remote_number, self._number
-        return Nack(*qps, write.resent, reason, parsed.ev, write.psn, write.timestamp)
+        return packets.Nack(*qps, write.resent, reason, parsed.ev, write.psn, write.timestamp)
 
     def _sack(self, request: Write | Probe, parsed: ParsedPacket, psn: int) -> Sack:
         """The bitmap starts at the lowest PSN that no SACK has yet shown (7.5.2.2)."""
         cack, highest = self._cack, self._cack + self._arrived.bit_length()
         start = max(self._lowest_unsacked, cack)
-        if start + SACK_BITS >= highest:
-            start = max(highest - SACK_BITS, cack)
-        self._lowest_unsacked = start + SACK_BITS
+        if start + packets.SACK_BITS >= highest:
+            start = max(highest - packets.SACK_BITS, cack)
+        self._lowest_unsacked = start + packets.SACK_BITS
         self._bytes_since_sack = 0
         from_cack = self._arrived << 1 | 1
         return Sack(
             qp=self._remote_number,
             responder_qp=self._number,
             resent=isinstance(request, Write) and request.resent,
-            advice=Advice.SKIP_ONCE if parsed.marked else Advice.NONE,
+            advice=packets.Advice.SKIP_ONCE if parsed.marked else packets.Advice.NONE,
             answers_probe=isinstance(request, Probe),
             trigger=request.id if isinstance(request, Probe) else max(psn - cack, -0x8000) & 0xFFFF,
             ev=parsed.ev,
-            cack_psn=cack & PSN_MASK,
+            cack_psn=cack & packets.PSN_MASK,
             mpr=0,
             bitmap_offset=start - cack,
-            bitmap=(from_cack >> (start - cack)) % (1 << SACK_BITS),
+            bitmap=(from_cack >> (start - cack)) % (1 << packets.SACK_BITS),
             timestamp=request.timestamp,
             out_of_order=self._arrived.bit_count(),
             restore_window=True,
             penalty=self._penalty,
-            received_units=-(-self._received_bytes // packets.BYTE_COUNT_UNIT) & PSN_MASK,
+            received_units=-(-self._received_bytes // packets.BYTE_COUNT_UNIT) & packets.PSN_MASK,
         )

@@ -1,5 +1,7 @@
 """The values that pass between an application and the transport, in libibverbs' shape."""
 
+from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
@@ -8,6 +10,11 @@ from mrclab.common.errors import BadInput
 
 MAX_MESSAGE = 2**31
 RETRY_FOR_EVER = 25
+
+
+def check_range(name: str, value: int, limit: int) -> None:
+    if not isinstance(value, int) or not 0 <= value <= limit:
+        raise BadInput(f"{name} must be a whole number from 0 to {limit}, not {value!r}")
 
 
 class Status(str, Enum):
@@ -93,6 +100,22 @@ class QpOptions:
 
 
 @dataclass(frozen=True)
+class QpAttributes:
+    """What an application gives when it creates a QP."""
+
+    completions: deque[Completion]
+    options: QpOptions = QpOptions()
+    number: int | None = None
+    """Only where the two ends have agreed on it in advance."""
+    refill: Callable[[], None] | None = None
+    """Called when the last posted packet is about to go, so that more can be posted.
+
+    It is the transport's only call to an application. It cannot wait in a queue, because that
+    packet's own header says whether more will follow.
+    """
+
+
+@dataclass(frozen=True)
 class QpAddress:
     """What the two ends tell each other, out of band: `host`, QP `number` and `first_psn`."""
 
@@ -112,8 +135,3 @@ class RemoteMemory:
     address: int
     key: int
     length: int
-
-
-def check_range(name: str, value: int, limit: int) -> None:
-    if not isinstance(value, int) or not 0 <= value <= limit:
-        raise BadInput(f"{name} must be a whole number from 0 to {limit}, not {value!r}")

@@ -18,8 +18,9 @@ MAX_PRIORITY = 2**31 - 1
 
 @dataclass(frozen=True)
 class MeterRates:
-    """A two-rate meter's CIR, CBS, PIR and PBS (RFC 2698).
+    """A two-rate meter's `committed_rate`, `committed_burst`, `peak_rate` and `peak_burst`.
 
+    They are RFC 2698's CIR, CBS, PIR and PBS.
     Rates are per second. Rates and bursts are in packets or bytes, as the meter counts.
 
     >>> from pathlib import Path

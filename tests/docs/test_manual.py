@@ -130,5 +130,6 @@ def test_the_reference_has_every_command_and_every_key():
             else:
                 yield prefix + field.name, field.metadata["description"]
 
+    reference = re.sub(r"\[([^\]]*)\]\([^)]*\)", r"\1", reference)
     for key, description in keys(Fabric, ""):
         assert re.search(rf"^\| `{key}` \|.*{re.escape(description)}", reference, re.M), key

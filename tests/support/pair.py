@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from mrclab.host_agent.agent import Agent
 from mrclab.host_agent.transport.requester import Message
+from mrclab.host_agent.transport.verbs import QpAttributes, QpOptions
 from mrclab.host_agent.wire.codec import ParsedPacket, decode
 from mrclab.host_agent.wire.packets import Write
 from mrclab.lab.sim.clock import Clock
@@ -60,7 +61,7 @@ class Pair:
         self.agents = [Agent(self.fabric, host) for host in (0, 1)]
         self.ends = [agent.endpoint for agent in self.agents]
         self.sender, self.receiver = (agent.nic for agent in self.agents)
-        self.memory = self.ends[1].memory
+        self.memory = self.receiver.memory
         self.rtt = self.sender.timeouts.base_rtt
         self.clock = Clock()
         self.fate = lambda seen: None
@@ -71,8 +72,9 @@ class Pair:
         self.region = self.memory.register(8 << 20)
 
     def connect(self, options=None):
-        near = self.ends[0].create_qp(1, self.completions, options)
-        far = self.ends[1].create_qp(0, self.received, options)
+        options = options or QpOptions()
+        near = self.ends[0].create_qp(1, QpAttributes(self.completions, options))
+        far = self.ends[1].create_qp(0, QpAttributes(self.received, options))
         near.connect(far.address)
         far.connect(near.address)
         return near, far
