@@ -46,7 +46,7 @@ def read_program(folder: Path | str | None = None) -> CompiledProgram:
         program = CompiledProgram((compiled / _JSON).read_bytes(), (compiled / _P4INFO).read_text())
         json.loads(program.bmv2_json)
     except (ValueError, RecursionError):
-        raise BadInput(f"p4c's output in {compiled} is damaged", remedy) from None
+        raise BadInput(f"the P4Info or {compiled / _JSON} is damaged", remedy) from None
     return program
 
 
