@@ -20,7 +20,6 @@ TERMS = re.findall(r"^## (.*)", GLOSSARY.read_text(), re.M)
 # Acronyms and these words have one meaning. Others, such as "leaves", take a reader to tell.
 JARGON = {"All-reduce", "All-to-all", "Denylist", "Goodput", "Incast", "Prober", "qdisc", "veth"}
 UNMISTAKABLE = [term for term in TERMS if term in JARGON or re.fullmatch(r"\S+[A-Z\d]\S*", term)]
-NOT_YET_LINKED = {"architecture.md", "embedded-switch.md", "CONTRIBUTING.md"}
 
 
 def blocks(page, language):
@@ -85,8 +84,6 @@ def test_links_and_named_source_files_exist(page):
 
 @each_page
 def test_a_term_links_to_the_glossary_where_a_page_first_uses_it(page):
-    if page.name in NOT_YET_LINKED:
-        pytest.skip("its terms are not linked yet")
     assert page == GLOSSARY or unlinked_terms(page.read_text()) == []
 
 
