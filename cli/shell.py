@@ -31,7 +31,7 @@ def shell(lab: LabOption = None) -> None:
 
 def _run(arguments: list[str]) -> None:
     """In a process of its own, since some commands replace theirs."""
-    from mrclab.lab.live.processes import python_command
+    from mrclab.lab.live.enter import python_command
 
     program = python_command("mrclab.cli.start")
     stdin = None if sys.stdin.isatty() else subprocess.DEVNULL

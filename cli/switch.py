@@ -99,7 +99,7 @@ def tables(name: Name, lab: LabOption = None, as_json: JsonOption = False) -> No
 @app.command(epilog=example("switch shell p0l0"))
 def shell(name: Name, lab: LabOption = None) -> None:
     """Open p4runtime-shell on a switch."""
-    from mrclab.lab.live.processes import python_command
+    from mrclab.lab.live.enter import python_command
 
     with common.attach(lab) as running:
         switch = running.switch(name)

@@ -104,6 +104,16 @@ def serve(connection: socket.socket, target: object) -> None:
             connection.sendall(answer(target, read_message(connection, buffer)))
 
 
+def serve_in_background(listener: socket.socket, target: object) -> None:
+    """Answer every client from now on, each in a thread of its own."""
+
+    def accept() -> None:
+        while True:
+            threading.Thread(target=serve, args=[listener.accept()[0], target], daemon=True).start()
+
+    threading.Thread(target=accept, daemon=True).start()
+
+
 def listen(path: Path) -> socket.socket:
     path.unlink(missing_ok=True)
     listener = socket.socket(socket.AF_UNIX)

@@ -17,6 +17,7 @@ from mrclab.host_agent.multipath.path import Path
 from mrclab.host_agent.multipath.policy import PathPolicy, Spray
 from mrclab.host_agent.transport.verbs import Completion, QpOptions, RemoteMemory, Status
 from mrclab.host_agent.wire.packets import NackReason
+from mrclab.lab.backend import Capabilities
 from mrclab.lab.faults import Fault
 from mrclab.lab.host import Host, MemoryRegion, QueuePair
 from mrclab.lab.job import Job, JobStatus
@@ -31,6 +32,7 @@ from mrclab.workloads.workload import JobSpec
 __all__ = [
     "BadInput",
     "Boot",
+    "Capabilities",
     "Completion",
     "CongestionControl",
     "Entry",

@@ -1,6 +1,6 @@
 """What a `Lab` needs from a live or a simulated fabric."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -31,24 +31,58 @@ class Tap(Protocol):
 
 
 @dataclass(frozen=True)
-class Processes:
-    """The live side of a lab's status. All of it is empty for a simulated lab."""
+class Capabilities:
+    """What a kind of lab can do. Ask this, rather than which kind it is.
 
-    pid: int | None = None
-    p4runtime: dict[Node, str] = field(default_factory=dict)
-    hosts_down: tuple[int, ...] = ()
-    warnings: tuple[str, ...] = ()
+    >>> Lab.start("tiny", sim=True).capabilities.virtual_time, Capabilities.of("bmv2").programs
+    (True, True)
+    """
+
+    virtual_time: bool = False
+    """Time passes only in calls that wait, so the machine cannot fall behind."""
+    programs: bool = True
+    """Ordinary programs can run on a node's network."""
+    p4runtime: bool = True
+    """Each switch has a P4Runtime server."""
+    complete_tables: bool = True
+    """A switch holds all its entries from boot, and numbers its ports as the fabric does."""
+
+    @classmethod
+    def of(cls, kind: str) -> "Capabilities":
+        """Those of a lab on bmv2, embedded or sim, which need not have been started."""
+        if kind == "sim":
+            return cls(virtual_time=True, programs=False, p4runtime=False, complete_tables=False)
+        return cls()
 
 
-class Backend(Protocol):
+@dataclass(frozen=True)
+class LabInfo:
+    """What is fixed when a lab starts."""
+
     name: str
     kind: str
     """bmv2, embedded or sim."""
     fabric: Fabric
     seed: int
+    epoch: float = 0.0
+    """The monotonic clock's reading at a live lab's time zero."""
+    wall_clock_start: float = 0.0
+    """The Unix time of that moment."""
+
+
+@dataclass(frozen=True)
+class Processes:
+    """The live side of a lab's status. All of it is empty for a simulated lab."""
+
+    pid: int | None = None
+    p4runtime: dict[Node, str] = field(default_factory=dict)
+    hosts_down: Sequence[int] = ()
+    warnings: Sequence[str] = ()
+
+
+class Backend(Protocol):
+    info: LabInfo
     faults: Service[FaultManager]
-    wall_clock_start: float
-    """The Unix time of the lab's time zero."""
 
     def now(self) -> float: ...
 
@@ -57,8 +91,8 @@ class Backend(Protocol):
 
     def control(self, host: int) -> Service[Control]: ...
 
-    def hosts_in_use(self) -> Iterable[int]:
-        """Those that have an agent, which a simulated host gets on first use."""
+    def hosts_in_use(self) -> list[int]:
+        """Those whose agent runs. A simulated host gets one on first use."""
 
     def processes(self) -> Processes: ...
 

@@ -3,19 +3,15 @@
 from collections.abc import Collection
 from itertools import combinations, islice
 
-from mrclab.topo.fabric import Fabric, Route
-from mrclab.topo.names import Link, Node
+from mrclab.topo.fabric import Fabric
+from mrclab.topo.names import LEAF_TIER, Link, Node
 
 
 def pair_cut_off(fabric: Fabric, denied: Collection[Node | Link]) -> tuple[int, int] | None:
     """Two hosts that have a path, but none that avoids these places."""
-
-    def is_open(route: Route) -> bool:
-        return not any(fabric.crosses(route, place) for place in denied)
-
     for one, other in combinations(_representatives(fabric, denied), 2):
         routes = fabric.routes(one, other)
-        if routes and not any(map(is_open, routes)):
+        if routes and all(any(fabric.crosses(route, at) for at in denied) for route in routes):
             return one, other
     return None
 
@@ -25,7 +21,7 @@ def _representatives(fabric: Fabric, denied: Collection[Node | Link]) -> list[in
     named = {node for place in denied for node in (place if isinstance(place, Link) else [place])}
     named |= {fabric.node(end) for link in fabric.missing_links for end in link.split("-")}
     hosts = {node.number for node in named if node.is_host}
-    leaves = {node.number for node in named if node.kind == "leaf"}
+    leaves = {node.number for node in named if node.tier == LEAF_TIER}
     leaves |= {host // fabric.hosts_per_leaf for host in hosts}
     leaves |= set(islice((leaf for leaf in range(fabric.leaves) if leaf not in leaves), 2))
     for leaf in leaves:

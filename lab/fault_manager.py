@@ -11,14 +11,14 @@ from mrclab.common.events import Event, EventLog
 from mrclab.common.units import format_share
 from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.lab.denylist import pair_cut_off
-from mrclab.lab.faults import Direction, Fault, FaultBoard
+from mrclab.lab.faults import Direction, Fault, FaultBoard, directions
 from mrclab.topo import names
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Link, Node
 
 
 class DataPlane(Protocol):
-    """The links, switches and hosts that an operator acts on."""
+    """The links, switches and hosts that the fault manager acts on."""
 
     def now(self) -> float: ...
 
@@ -43,37 +43,38 @@ class DataPlane(Protocol):
 
 
 @dataclass(frozen=True)
-class SwitchRecord:
-    state: str
-    """running, stopped, hung, booting or crashed."""
-    boots: int
-    installs: int
-
-
-@dataclass(frozen=True)
 class Overview:
-    switches: dict[Node, SwitchRecord]
+    """The fault manager's state at one moment."""
+
+    states: dict[Node, str]
+    """A switch that is not here is running."""
+    boots: Counter[Node]
+    installs: Counter[Node]
     injected: list[Fault]
-    denied: list[str]
-    disturbances: dict[Link, int]
-    """How often each link has begun or ceased to lose frames to a fault: odd while it does."""
+    denied: list[Node | Link]
+    dropping: set[Link]
+    """The links on which a fault, of their own or of a switch, drops frames."""
+    loss_changes: Counter[Link]
+    """How often a fault or a repair has changed each link's loss."""
 
 
 class FaultManager:
-    def __init__(self, fabric: Fabric, plant: DataPlane) -> None:
+    """Owns a lab's faults, denylist and timeline. In a live lab, many threads call it."""
+
+    def __init__(self, fabric: Fabric, data_plane: DataPlane) -> None:
         self._fabric = fabric
-        self._data_plane = plant
+        self._data_plane = data_plane
         self._board = FaultBoard()
         self._log = EventLog()
         self._lock = threading.RLock()
         self._power_locks: dict[Node, threading.RLock] = defaultdict(threading.RLock)
-        self._losses: dict[Direction, float] = {}
-        self._no_carrier: set[Link] = set()
-        self._disturbances: Counter[Link] = Counter()
+        self._applied_losses: dict[Direction, float] = {}
+        self._applied_carriers: dict[Link, bool] = {}
+        self._loss_changes: Counter[Link] = Counter()
         self._boots: Counter[Node] = Counter()
         self._installs: Counter[Node] = Counter()
-        self._earlier_counts: dict[Node, dict[str, Counter[int]]] = {}
-        self.denied: list[Node | Link] = []
+        self._earlier_counts: dict[Node, dict[str, Counter[int]]] = defaultdict(dict)
+        self._denied: list[Node | Link] = []
 
     def note(self, place: object, kind: str, text: str) -> None:
         with self._lock:
@@ -85,64 +86,59 @@ class FaultManager:
 
     def overview(self) -> Overview:
         with self._lock:
-            switches = {
-                node: SwitchRecord(self._board.state(node), self._boots[node], self._installs[node])
-                for node in self._fabric.switches()
-            }
-            denied = list(map(str, self.denied))
-            return Overview(switches, self._board.injected(), denied, dict(self._disturbances))
+            return Overview(
+                states=self._board.switch_states.copy(),
+                boots=self._boots.copy(),
+                installs=self._installs.copy(),
+                injected=self._board.injected(),
+                denied=self._denied,
+                dropping={names.link(*way) for way, loss in self._applied_losses.items() if loss},
+                loss_changes=self._loss_changes.copy(),
+            )
 
     # Links
 
     def link_down(self, link: Link) -> None:
         with self._lock:
-            self._board.links_down.add(link)
+            self._board.cut(link)
             self._apply([link])
             self.note(link, "fault", f"{link} is down")
 
     def link_loss(self, link: Link, loss: float, only_from: Node | None) -> None:
         with self._lock:
-            for direction in (link.lower, link.upper), (link.upper, link.lower):
-                if only_from in (None, direction[0]):
-                    self._board.losses[direction] = loss
-                    if not loss:
-                        del self._board.losses[direction]
+            for sender, receiver in directions(link):
+                if only_from in (None, sender):
+                    self._board.set_loss((sender, receiver), loss)
             self._apply([link])
+            kind = "fault" if loss else "repair"
             way = f"of what {only_from} sends" if only_from else "each way"
-            self.note(
-                link, "fault" if loss else "repair", f"{link} loses {format_share(loss)} {way}"
-            )
+            self.note(link, kind, f"{link} loses {format_share(loss)} {way}")
 
     def link_up(self, link: Link) -> None:
         with self._lock:
-            self._board.links_down.discard(link)
-            self._board.losses.pop((link.lower, link.upper), None)
-            self._board.losses.pop((link.upper, link.lower), None)
+            self._board.clear(link)
             self._apply([link])
             self.note(link, "repair", f"{link} is up")
 
     def _apply(self, links: Iterable[Link]) -> None:
+        """Tell the data plane what the board now means for these links, where that is new."""
         losses, carriers = {}, {}
         for link in links:
-            ways = (link.lower, link.upper), (link.upper, link.lower)
-            was_disturbed = any(self._losses.get(way) for way in ways)
-            for way in ways:
-                loss = self._board.loss(link, way[0])
-                if loss != self._losses.get(way, 0.0):
-                    losses[way] = self._losses[way] = loss
-            self._disturbances[link] += was_disturbed != any(self._losses.get(way) for way in ways)
-            if link.lower.is_host and self._board.has_carrier(link) == (link in self._no_carrier):
-                self._no_carrier ^= {link}
-                carriers[link] = link not in self._no_carrier
+            for direction in directions(link):
+                loss = self._board.loss(link, direction)
+                if loss != self._applied_losses.get(direction, 0.0):
+                    losses[direction] = self._applied_losses[direction] = loss
+                    self._loss_changes[link] += 1
+            carrier = self._board.has_carrier(link)
+            if link.lower.is_host and carrier != self._applied_carriers.get(link, True):
+                carriers[link] = self._applied_carriers[link] = carrier
         self._data_plane.set_links(losses, carriers)
 
     # Switches
 
     def _set_state(self, switch: Node, state: str) -> None:
         with self._lock:
-            self._board.switch_states[switch] = state
-            if state == "running":
-                del self._board.switch_states[switch]
+            self._board.set_state(switch, state)
             self._apply(names.link(switch, other) for other in self._fabric.neighbours(switch))
 
     def boot(self, switch: Node) -> None:
@@ -154,7 +150,7 @@ class FaultManager:
 
     def hang_switch(self, switch: Node) -> None:
         with self._power_locks[switch]:
-            self._need_power(switch)
+            self._require_power(switch)
             self._set_state(switch, "hung")
             self.note(switch, "fault", f"{switch} hangs: its links are up, but it forwards nothing")
 
@@ -174,10 +170,13 @@ class FaultManager:
         with self._power_locks[switch]:
             was_on = self._board.is_powered(switch)
             if was_on:
-                self._set_state(switch, "crashed")
-                self.note(switch, "crash", f"{switch} crashed: {how}")
-                self._data_plane.power_off(switch)
+                self._crash(switch, f"{switch} crashed: {how}")
             return was_on
+
+    def _crash(self, switch: Node, text: str) -> None:
+        self._set_state(switch, "crashed")
+        self.note(switch, "crash", text)
+        self._data_plane.power_off(switch)
 
     def start_switch(self, switch: Node, wait: bool = True) -> None:
         if not wait:
@@ -191,9 +190,7 @@ class FaultManager:
                 try:
                     self.boot(switch)
                 except MrclabError as error:
-                    self._set_state(switch, "crashed")
-                    self.note(switch, "crash", f"{switch} did not boot: {error}")
-                    self._data_plane.power_off(switch)
+                    self._crash(switch, f"{switch} did not boot: {error}")
                     raise
                 self._set_state(switch, "running")
                 self.note(switch, "boot", f"{switch} booted, and has its tables")
@@ -202,15 +199,14 @@ class FaultManager:
         """Returns the faults that were in force."""
         with self._lock:
             faults = self._board.injected()
-            switches = sorted(self._board.switch_states)
-            lossy = {names.link(*way) for way in self._board.losses}
-            for link in sorted(self._board.links_down | lossy):
+            switches = [node for node, now in self._board.switch_states.items() if now != "running"]
+            for link in sorted(self._board.faulty_links()):
                 self.link_up(link)
-        for switch in switches:
+        for switch in sorted(switches):
             self.start_switch(switch)
         return faults
 
-    def _need_power(self, switch: Node) -> None:
+    def _require_power(self, switch: Node) -> None:
         if not self._board.is_powered(switch):
             state = self._board.state(switch)
             raise Failed(f"{switch} is {state}", f"`mrclab switch start {switch}` starts it")
@@ -218,7 +214,7 @@ class FaultManager:
     def read_switch(self, switch: Node) -> tuple[list[CountedEntry], CounterCells]:
         """Its entries, and its counters since it last booted."""
         with self._power_locks[switch]:
-            self._need_power(switch)
+            self._require_power(switch)
             return self._data_plane.read_entries(switch), self._data_plane.read_counters(switch)
 
     def counter_totals(self) -> dict[Node, dict[str, Counter[int]]]:
@@ -226,33 +222,29 @@ class FaultManager:
         totals = {}
         for switch in self._fabric.switches():
             with self._power_locks[switch]:
-                powered = self._board.is_powered(switch)
-                totals[switch] = self._totals(switch) if powered else self._earlier(switch)
+                totals[switch] = self._earlier_counts[switch]
+                if self._board.is_powered(switch):
+                    totals[switch] = self._totals(switch)
         return totals
 
-    def _earlier(self, switch: Node) -> dict[str, Counter[int]]:
-        return self._earlier_counts.get(switch, {})
-
     def _totals(self, switch: Node) -> dict[str, Counter[int]]:
-        earlier, now = self._earlier(switch), self._data_plane.read_counters(switch)
+        earlier, now = self._earlier_counts[switch], self._data_plane.read_counters(switch)
         return {name: Counter(now[name]) + earlier.get(name, Counter()) for name in now}
 
     # The denylist
 
     def deny(self, place: Node | Link) -> None:
         with self._lock:
-            denied = list(dict.fromkeys([*self.denied, place]))
+            denied = list(dict.fromkeys([*self._denied, place]))
             if pair := pair_cut_off(self._fabric, denied):
-                raise BadInput(
-                    f"denying {place} would leave h{pair[0]} no path to h{pair[1]}",
-                    "allow something else first",
-                )
-            self.denied = denied
+                cause = f"denying {place} would leave h{pair[0]} no path to h{pair[1]}"
+                raise BadInput(cause, "allow something else first")
+            self._denied = denied
             self._data_plane.set_denylist(denied)
             self.note(place, "deny", f"{place} is denied: hosts keep data off it")
 
     def allow(self, place: Node | Link) -> None:
         with self._lock:
-            self.denied = [other for other in self.denied if other != place]
-            self._data_plane.set_denylist(self.denied)
+            self._denied = [other for other in self._denied if other != place]
+            self._data_plane.set_denylist(self._denied)
             self.note(place, "allow", f"{place} is allowed again")

@@ -1,7 +1,7 @@
 """A handle on a host, with verbs in the shape of libibverbs."""
 
 import subprocess
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mrclab.common.errors import BadInput
 from mrclab.common.rpc import Service
@@ -9,58 +9,75 @@ from mrclab.host_agent.daemon.control import Control, Management, Verbs
 from mrclab.host_agent.daemon.telemetry import HostStats, PathInfo, Telemetry
 from mrclab.host_agent.transport.verbs import Completion, QpAddress, QpOptions, RemoteMemory
 from mrclab.host_agent.wire.packets import NackReason
-from mrclab.lab import quantities
 from mrclab.lab.backend import Backend
-from mrclab.lab.quantities import Time
+from mrclab.lab.clock import LabClock, Time
+from mrclab.lab.transfer import byte_count
 from mrclab.topo import names
-
-if TYPE_CHECKING:
-    from mrclab.lab.lab import Lab
+from mrclab.topo.frames import ETHERNET_HEADER
 
 
 class MemoryRegion:
-    """Registered memory on a host. Give `remote` to a peer that should write into it."""
+    """Registered memory on a host, from `Host.register`.
 
-    def __init__(self, host: "Host", control: Service[Control], remote: RemoteMemory) -> None:
-        self._control = control
+    >>> region = Lab.start("tiny", sim=True).host("h0").register("4KiB")
+    >>> region.write(b"hello", offset=10)
+    >>> len(region), region.read(10, 5)
+    (4096, b'hello')
+    """
+
+    def __init__(self, host: "Host", verbs: Service[Verbs], length: int) -> None:
+        self._verbs = verbs
         self.host = host
-        self.remote = remote
+        """The host that it is on."""
+        self.remote = verbs.call(Verbs.register_memory, length)
+        """Its address, key and length, for a peer that should write into it."""
 
     def __len__(self) -> int:
         return self.remote.length
 
     def read(self, offset: int = 0, length: int | None = None) -> bytes:
-        return self._control.call(Verbs.read_memory, self.remote.key, offset, length)
+        """Its bytes from an offset: so many, or up to its end."""
+        return self._verbs.call(Verbs.read_memory, self.remote.key, offset, length)
 
     def write(self, data: bytes, offset: int = 0) -> None:
         """Fill it locally, as the host's own program would."""
-        self._control.call(Verbs.write_memory, self.remote.key, offset, bytes(data))
+        self._verbs.call(Verbs.write_memory, self.remote.key, offset, bytes(data))
 
     def deregister(self) -> None:
-        self._control.call(Verbs.deregister_memory, self.remote.key)
+        """Free it. A later write to it earns a NAK."""
+        self._verbs.call(Verbs.deregister_memory, self.remote.key)
 
 
 class QueuePair:
-    """One end of a connection, with a completion queue of its own."""
+    """One end of a connection, from `Host.connect`, with a completion queue of its own.
 
-    def __init__(
-        self, lab: "Lab", host: "Host", control: Service[Control], address: QpAddress
-    ) -> None:
-        self._lab = lab
-        self._control = control
+    >>> h0, h1 = Lab.start("tiny", sim=True).hosts
+    >>> sender, receiver = h0.connect(h1)
+    >>> target = h1.register(9)
+    >>> sender.post_write(h0.register(b"gradients"), target)
+    >>> sender.wait()[0].ok, target.read()
+    (True, b'gradients')
+    """
+
+    def __init__(self, host: "Host", verbs: Service[Verbs], clock: LabClock, address: QpAddress):
+        self._verbs = verbs
+        self._clock = clock
         self.host = host
+        """The host that it is on."""
         self.address = address
+        """What its peer was told of it when they connected."""
         self.number = address.number
+        """Its QP number."""
 
     @property
     def state(self) -> str:
         """init, ready or error."""
-        return self._control.call(Verbs.qp_state, self.number)[0]
+        return self._verbs.call(Verbs.qp_state, self.number)[0]
 
     @property
     def error(self) -> str:
         """Why the QP is in error, if it is."""
-        return self._control.call(Verbs.qp_state, self.number)[1]
+        return self._verbs.call(Verbs.qp_state, self.number)[1]
 
     def post_write(
         self,
@@ -78,23 +95,20 @@ class QueuePair:
         The target is checked by the peer, as on real hardware: a wrong one earns a NAK.
         """
         if source.host.name != self.host.name:
-            raise BadInput(
-                f"the source is on {source.host.name}", f"register one on {self.host.name}"
-            )
+            remedy = f"register one on {self.host.name}"
+            raise BadInput(f"the source is on {source.host.name}", remedy)
         remote = target.remote if isinstance(target, MemoryRegion) else target
         local = source.remote.key, offset, length
-        address = remote.address + remote_offset
-        self._control.call(
-            Verbs.post_write, self.number, wr_id, local, (address, remote.key), immediate
-        )
+        destination = remote.address + remote_offset, remote.key
+        self._verbs.call(Verbs.post_write, self.number, wr_id, local, destination, immediate)
 
     def post_receive(self, wr_id: int = 0) -> None:
         """Make room for one WriteIMM from the peer."""
-        self._control.call(Verbs.post_receive, self.number, wr_id)
+        self._verbs.call(Verbs.post_receive, self.number, wr_id)
 
     def poll(self, most: int | None = None) -> list[Completion]:
-        """The completions that are ready, oldest first. It never waits."""
-        return self._control.call(Verbs.poll, self.number, most)
+        """The completions that are ready, oldest first, up to a limit of `most`. It never waits."""
+        return self._verbs.call(Verbs.poll, self.number, most)
 
     def wait(self, count: int = 1, timeout: Time = 60) -> list[Completion]:
         """Let time pass until there are `count` completions, and return them."""
@@ -104,31 +118,41 @@ class QueuePair:
             found.extend(self.poll(count - len(found)))
             return len(found) >= count
 
-        self._lab.wait_until(enough, timeout, f"{count} completions on {self.host.name}")
+        self._clock.wait_until(enough, timeout, f"{count} completions on {self.host.name}")
         return found
 
     def set_penalty(self, penalty: int) -> None:
         """Slow the peer down as a busy receiver would: from 0, not at all, to 127."""
-        self._control.call(Verbs.set_penalty, self.number, penalty)
+        self._verbs.call(Verbs.set_penalty, self.number, penalty)
 
     def refuse(self, reason: NackReason, packets: int = 1) -> None:
-        """Act out a shortage: NACK the peer's next packets with this reason."""
-        self._control.call(Verbs.refuse, self.number, reason, packets)
+        """Emulate a shortage: NACK the peer's next packets with this reason."""
+        self._verbs.call(Verbs.refuse, self.number, reason, packets)
 
     def destroy(self) -> None:
-        self._control.call(Verbs.destroy_qp, self.number)
+        """Free this end of the connection."""
+        self._verbs.call(Verbs.destroy_qp, self.number)
 
 
 class Host:
-    """What is made through a host is freed when the `Lab` object is closed."""
+    """A host of a lab, from `Lab.host`. What is made through it is freed when the `Lab` closes.
 
-    def __init__(self, lab: "Lab", backend: Backend, node: names.Node) -> None:
-        self._lab = lab
+    >>> host = Lab.start("tiny", sim=True).host("h0")
+    >>> host.ipv4, len(host.paths("h1"))
+    ('10.0.0.1', 4)
+    """
+
+    def __init__(self, backend: Backend, clock: LabClock, node: names.Node) -> None:
         self._backend = backend
+        self._clock = clock
         self.node = node
+        """Its tier and number."""
         self.name = str(node)
+        """Such as `h0`."""
         self.address = names.address_text(names.host_address(node.number))
+        """Its IPv6 address, in the inner header and on `mrc0`."""
         self.ipv4 = names.host_ipv4(node.number)
+        """Its IPv4 address on `mrc0`."""
 
     def __repr__(self) -> str:
         return f"<Host {self.name}>"
@@ -138,19 +162,18 @@ class Host:
         return self._backend.control(self.node.number)
 
     def _peer(self, peer: "Host | str") -> "Host":
-        found = peer if isinstance(peer, Host) else self._lab.host(peer)
-        if found.node == self.node:
+        if not isinstance(peer, Host):
+            peer = Host(self._backend, self._clock, self._backend.info.fabric.host(peer))
+        if peer.node == self.node:
             raise BadInput(f"{self.name} is at both ends", "name two different hosts")
-        return found
+        return peer
 
     def register(self, content: bytes | int | str) -> MemoryRegion:
         """Register memory: these bytes, or so many zeros, given as 4096 or "4KiB"."""
-        length = quantities.size(content) if isinstance(content, int | str) else len(content)
-        region = MemoryRegion(
-            self, self._control, self._control.call(Verbs.register_memory, length)
-        )
-        if not isinstance(content, int | str):
-            region.write(content)
+        if isinstance(content, int | str):
+            return MemoryRegion(self, self._control, byte_count(content))
+        region = MemoryRegion(self, self._control, len(content))
+        region.write(content)
         return region
 
     def connect(
@@ -163,8 +186,8 @@ class Host:
         self._control.call(Verbs.connect_qp, near.number, far)
         other._control.call(Verbs.connect_qp, far.number, near)
         return (
-            QueuePair(self._lab, self, self._control, near),
-            QueuePair(self._lab, other, other._control, far),
+            QueuePair(self, self._control, self._clock, near),
+            QueuePair(other, other._control, self._clock, far),
         )
 
     def paths(self, peer: "Host | str") -> list[PathInfo]:
@@ -172,13 +195,15 @@ class Host:
         return self._control.call(Telemetry.paths, self._peer(peer).node.number)
 
     def stats(self, with_paths: bool = False) -> HostStats:
+        """Its counters and its part in each job; `with_paths`, also the state of each path."""
         return self._control.call(Telemetry.stats, with_paths)
 
     def send_frame(self, plane: int, frame: Any) -> None:
         """Send an Ethernet frame as it is: bytes, or a Scapy packet."""
-        data, largest = bytes(frame), self._lab.sizing.largest_frame
-        if not 14 <= len(data) <= largest:
-            raise BadInput(f"a frame here has from 14 to {largest} bytes, not {len(data)}")
+        data, largest = bytes(frame), self._clock.sizing.largest_frame
+        if not ETHERNET_HEADER <= len(data) <= largest:
+            sizes = f"from {ETHERNET_HEADER} to {largest} bytes"
+            raise BadInput(f"a frame here has {sizes}, not {len(data)}")
         self._control.call(Management.send_frame, plane, data)
 
     def popen(self, command: list[str], **options: Any) -> "subprocess.Popen[Any]":

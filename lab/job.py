@@ -4,21 +4,27 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from mrclab.common.errors import BadInput, Failed, MrclabError
+from mrclab.common.rpc import Service
 from mrclab.host_agent.daemon.control import Jobs
 from mrclab.host_agent.executor import HostJobStatus
 from mrclab.lab.backend import Backend
+from mrclab.lab.clock import LabClock
 from mrclab.workloads.workload import JobSpec
 
-if TYPE_CHECKING:
-    from mrclab.lab.lab import Lab
+_DRAIN_RTTS = 100
 
 
 @dataclass(frozen=True)
 class JobStatus:
-    """A job so far. Sizes are payload bytes, and times are on the lab's clock."""
+    """A job so far. Sizes are payload bytes, and times are on the lab's clock.
+
+    >>> with Lab.start("tiny", sim=True) as lab:
+    ...     status = lab.start_job(JobSpec("stream", ((0, 1),), size=8192)).wait()
+    >>> status.flows, status.verified
+    ({(0, 1): 8192}, True)
+    """
 
     flows: dict[tuple[int, int], int]
     """What has been placed in memory, by sender and receiver."""
@@ -27,18 +33,25 @@ class JobStatus:
     verified: bool
     """Nothing has failed, all that was delivered was right, and nothing ACKed is missing."""
     error: str
+    """Why it failed, or empty."""
     retransmits: int
+    """Packets that were sent again."""
     trimmed: int
+    """Packets that a switch trimmed."""
     paths_retired: int
+    """How often a sender stopped using a path."""
     longest_stall: float
     """The longest that any QP waited for its oldest packet to be acknowledged."""
     step_ends: list[float]
     """When the last host finished each step."""
     started: float
+    """When the first host began."""
     finished: float | None
+    """When the last host ended, or None until then."""
 
     @classmethod
     def of(cls, reports: Mapping[int, HostJobStatus]) -> "JobStatus":
+        """Sum up what each host reports."""
         parts = reports.values()
         ends = [part.finished for part in parts if part.finished is not None]
         done = len(ends) == len(parts)
@@ -65,21 +78,32 @@ class JobStatus:
 
     @property
     def placed(self) -> int:
+        """What has been placed in memory, over all flows."""
         return sum(self.flows.values())
 
     @property
     def step_times(self) -> list[float]:
+        """How long each finished step took."""
         return [end - start for start, end in pairwise([self.started, *self.step_ends])]
 
 
 class Job:
-    """Made by `Lab.start_job`. As a context manager, it closes when the block ends."""
+    """Traffic from `Lab.start_job`. As a context manager, it closes when the block ends.
 
-    def __init__(self, lab: "Lab", backend: Backend, name: str, spec: JobSpec) -> None:
-        self._lab = lab
+    >>> with Lab.start("tiny", sim=True) as lab:
+    ...     job = lab.start_job(JobSpec("stream", flows=((0, 1),)))
+    ...     lab.sleep("10 rtt")
+    ...     job.stop().verified
+    True
+    """
+
+    def __init__(self, backend: Backend, clock: LabClock, name: str, spec: JobSpec) -> None:
+        self._clock = clock
+        self._hosts: dict[int, Service[Jobs]] = {host: backend.control(host) for host in spec.hosts}
         self.name = name
+        """By which its hosts know it."""
         self.spec = spec
-        self._controls = {host: backend.control(host) for host in spec.hosts}
+        """What it runs."""
 
     def __enter__(self) -> "Job":
         return self
@@ -95,30 +119,27 @@ class Job:
             raise BadInput(f"h{looped[0]} is at both ends", "name two different hosts")
         infos = {}
         try:
-            for host, control in self._controls.items():
-                infos[host] = control.call(Jobs.open_job, self.name, self.spec, detached)
-            for host, control in self._controls.items():
-                control.call(
-                    Jobs.connect_job, self.name, {peer: infos[peer][host] for peer in infos[host]}
-                )
-            for control in self._controls.values():
-                control.call(Jobs.start_job, self.name)
+            for host, jobs in self._hosts.items():
+                infos[host] = jobs.call(Jobs.open_job, self.name, self.spec, detached)
+            for host, jobs in self._hosts.items():
+                of_peers = {peer: infos[peer][host] for peer in infos[host]}
+                jobs.call(Jobs.connect_job, self.name, of_peers)
+            for jobs in self._hosts.values():
+                jobs.call(Jobs.start_job, self.name)
         except BaseException:
-            self._controls = {host: self._controls[host] for host in infos}
+            self._hosts = {host: self._hosts[host] for host in infos}
             self.close()
             raise
 
     def status(self) -> JobStatus:
+        """Ask every host how far it has come."""
         reports = self._reports()
         if all(report.finished is not None for report in reports.values()):
             reports = self._reports()  # a receiver may have been asked before its sender finished
         return JobStatus.of(reports)
 
     def _reports(self) -> dict[int, HostJobStatus]:
-        return {
-            host: control.call(Jobs.job_status, self.name)
-            for host, control in self._controls.items()
-        }
+        return {host: jobs.call(Jobs.job_status, self.name) for host, jobs in self._hosts.items()}
 
     def wait(self, on_status: Callable[[JobStatus], None] | None = None) -> JobStatus:
         """Let time pass until the job ends by itself. Raises `Failed` if it ends badly."""
@@ -131,20 +152,20 @@ class Job:
                 raise Failed(status.error)
             return status.finished is not None
 
-        self._lab.wait_until(ended, None, f"the job {self.name} to end")
+        self._clock.wait_until(ended, None, f"the job {self.name} to end")
         return self.status()
 
     def halt(self) -> None:
         """Post nothing more, and return at once. What is in flight goes on to complete."""
-        for control in self._controls.values():
-            control.call(Jobs.halt_job, self.name)
+        for jobs in self._hosts.values():
+            jobs.call(Jobs.halt_job, self.name)
 
     def stop(self) -> JobStatus:
         """Post nothing more, give what is in flight a moment to complete, and close."""
         try:
             self.halt()
-            limit = self._lab.now + 100 * self._lab.sizing.base_rtt
-            self._lab.wait_until(lambda: self._has_ended() or self._lab.now >= limit, None, "")
+            limit = self._clock.now + _DRAIN_RTTS * self._clock.sizing.base_rtt
+            self._clock.wait_until(lambda: self._has_ended() or self._clock.now >= limit, None)
             return self.status()
         finally:
             self.close()
@@ -155,6 +176,6 @@ class Job:
 
     def close(self) -> None:
         """End it at once, and free its QPs and memory."""
-        for control in self._controls.values():
+        for jobs in self._hosts.values():
             with suppress(MrclabError):  # an agent that has died holds nothing to free
-                control.call(Jobs.close_job, self.name)
+                jobs.call(Jobs.close_job, self.name)

@@ -1,21 +1,20 @@
 """`Lab`: one interface to a running fabric, live or simulated."""
 
 import itertools
-import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from mrclab.common.errors import BadInput, Failed, MrclabError
+from mrclab.common.errors import BadInput, MrclabError
 from mrclab.common.events import Event
 from mrclab.common.files import whole_file
 from mrclab.host_agent.daemon.control import Jobs, Management
 from mrclab.host_agent.daemon.telemetry import HostStats, Telemetry
 from mrclab.host_agent.prober import probe_interval
-from mrclab.lab import quantities
-from mrclab.lab.backend import Backend, TappedFrame
+from mrclab.lab.backend import Backend, Capabilities, TappedFrame
+from mrclab.lab.clock import LabClock, Time
 from mrclab.lab.fault_manager import FaultManager
 from mrclab.lab.faults import Fault
 from mrclab.lab.host import Host
@@ -24,10 +23,8 @@ from mrclab.lab.observe import accounting, health, overload
 from mrclab.lab.observe.capture import Capture
 from mrclab.lab.observe.status import LabStatus
 from mrclab.lab.parts import Link, Switch
-from mrclab.lab.quantities import Time
-from mrclab.lab.transfer import FileRelay, Progress, Transfer, open_input
+from mrclab.lab.transfer import FileRelay, Progress, Transfer, byte_count, open_input
 from mrclab.topo import names
-from mrclab.topo.sizing import Sizing
 from mrclab.workloads.workload import JobSpec
 
 if TYPE_CHECKING:
@@ -39,24 +36,34 @@ MAX_CAPTURED_LINKS = 4096
 _ROUNDS_TO_A_DIAGNOSIS = 16
 
 
-class Lab:
+class Lab(LabClock):
     """Use `Lab.start` or `Lab.attach`, best in a `with` block.
 
     Times are seconds, or text such as "200ms", "300 frames" or "20 rtt". A simulated lab's time
     passes only inside calls that wait, such as `sleep`, `write` and `wait_until`.
+
+    >>> with Lab.start("small", sim=True) as lab:
+    ...     lab.switch("p0s1").stop()
+    ...     lab.write("h0", "h5", size="1MiB").verified
+    True
     """
 
     def __init__(self, backend: Backend) -> None:
-        self._backend = backend
-        self.name = backend.name
-        self.fabric = backend.fabric
-        self.seed = backend.seed
-        self.switch_kind = backend.kind
+        super().__init__(backend)
+        self.name = backend.info.name
+        """By which `Lab.attach` and `--lab` find a live lab."""
+        self.fabric = backend.info.fabric
+        """Its settings, nodes and links."""
+        self.seed = backend.info.seed
+        """For every random choice."""
+        self.switch_kind = backend.info.kind
         """bmv2, embedded or sim."""
-        self.sizing = Sizing.of(backend.fabric)
-        self._captures: list[Capture] = []
+        self.capabilities = Capabilities.of(self.switch_kind)
+        """What this kind of lab can do."""
+        self._faults = backend.faults
+        self._agent = backend.control
         self._job_numbers = itertools.count(1)
-        self._probing = backend.kind != "sim"
+        self._probing = not self.capabilities.virtual_time
 
     @classmethod
     def start(
@@ -112,62 +119,36 @@ class Lab:
         """End the lab, whoever started it."""
         self._backend.shut_down()
 
-    # Time
-
-    @property
-    def now(self) -> float:
-        """Seconds since the lab started."""
-        return self._backend.now()
-
-    def seconds(self, time: Time) -> float:
-        return quantities.seconds(time, self.fabric)
-
-    def sleep(self, time: Time) -> None:
-        self.sleep_until(self.now + self.seconds(time))
-
-    def sleep_until(self, moment: float) -> None:
-        while self.now < moment:
-            self._advance(moment)
-
-    def wait_until(
-        self, condition: Callable[[], object], timeout: Time | None = 60, what: str = "a condition"
-    ) -> None:
-        """Let time pass until the condition holds. Raises `Failed` after the timeout."""
-        limit = math.inf if timeout is None else self.now + self.seconds(timeout)
-        while not condition():
-            if self.now >= limit:
-                raise Failed(f"gave up waiting for {what}", "check `status`, or wait longer")
-            self._advance(limit)
-
-    def _advance(self, limit: float) -> None:
-        self._backend.advance(limit)
-        for capture in self._captures:
-            capture.pump()
-
     # Parts
 
     def host(self, name: str) -> Host:
-        return Host(self, self._backend, self.fabric.host(name))
+        """The host of this name, such as `h0`."""
+        return Host(self._backend, self, self.fabric.host(name))
 
     def switch(self, name: str) -> Switch:
-        return Switch(self, self._backend, self.fabric.switch(name))
+        """The switch of this name, such as `p0s1`."""
+        return Switch(self._backend, self, self.fabric.switch(name))
 
     def link(self, one: str, other: str | None = None) -> Link:
         """The link between two nodes, or the one named `A-B`."""
-        link = self.fabric.link(one, other)
-        return Link(self, self._backend, link, self.fabric.node(one.split("-")[0]))
+        lower, upper = self.fabric.link(one, other)
+        ends = (lower, upper) if self.fabric.node(one.split("-")[0]) == lower else (upper, lower)
+        return Link(self._backend, self, *ends)
 
     @property
     def hosts(self) -> list[Host]:
-        return [Host(self, self._backend, node) for node in self.fabric.hosts()]
+        """Every host, from h0 up."""
+        return [Host(self._backend, self, node) for node in self.fabric.hosts()]
 
     @property
     def switches(self) -> list[Switch]:
-        return [Switch(self, self._backend, node) for node in self.fabric.switches()]
+        """Plane by plane, the leaves and then the spines."""
+        return [Switch(self._backend, self, node) for node in self.fabric.switches()]
 
     @property
     def links(self) -> list[Link]:
-        return [Link(self, self._backend, link, link.lower) for link in self.fabric.links()]
+        """Every link that is built."""
+        return [Link(self._backend, self, *link) for link in self.fabric.links()]
 
     def command(self, node: str, arguments: list[str]) -> list[str]:
         """The command line that runs a program on a node's network. Live labs only."""
@@ -177,11 +158,12 @@ class Lab:
 
     @property
     def injected(self) -> list[Fault]:
-        return self._backend.faults.call(FaultManager.overview).injected
+        """The faults in force."""
+        return self._faults.call(FaultManager.overview).injected
 
     def repair(self) -> list[Fault]:
         """Clear every injected fault, and return them."""
-        return self._backend.faults.call(FaultManager.repair)
+        return self._faults.call(FaultManager.repair)
 
     # Traffic
 
@@ -190,15 +172,16 @@ class Lab:
         for host in spec.hosts:
             self.fabric.host(f"h{host}")
         name = name or f"job-{os.getpid()}-{id(self):x}-{next(self._job_numbers)}"
-        job = Job(self, self._backend, name, spec)
+        job = Job(self._backend, self, name, spec)
         job.launch(detached)
         return job
 
     def detached_jobs(self) -> list[Job]:
+        """The jobs that were started with `detached`, by anyone, and are still there."""
         specs: dict[str, JobSpec] = {}
-        for host in self._reachable_hosts():
-            specs |= self._backend.control(host).call(Jobs.detached_jobs)
-        return [Job(self, self._backend, name, spec) for name, spec in sorted(specs.items())]
+        for host in self._backend.hosts_in_use():
+            specs |= self._agent(host).call(Jobs.detached_jobs)
+        return [Job(self._backend, self, name, spec) for name, spec in sorted(specs.items())]
 
     def write(
         self,
@@ -221,7 +204,7 @@ class Lab:
         spec = JobSpec(
             "stream" if file is None else "relay",
             (ends,),
-            size=None if size is None else quantities.size(size),
+            size=None if size is None else byte_count(size),
             duration=None if duration is None else self.seconds(duration),
         )
         before = self.stats(ends)
@@ -232,40 +215,30 @@ class Lab:
                 reader = stack.enter_context(open_input(Path(file)))
                 writer = stack.enter_context(whole_file(Path(to)))
                 job = stack.enter_context(self.start_job(spec))
-                controls = self._backend.control(ends[0]), self._backend.control(ends[1])
-                status = FileRelay(self.fabric, job, controls, (reader, writer)).run(progress)
-        return Transfer.of(status, self.strain(before, self.stats(ends)).warning)
+                status = FileRelay(self._backend, job, reader, writer).run(progress)
+        return Transfer.of(status, self.overload_report(before, self.stats(ends)).warning)
 
     # Looking
 
     def status(self) -> LabStatus:
+        """The state of every host and switch, the faults and the denylist."""
         return LabStatus.of(self._backend)
-
-    def _reachable_hosts(self) -> list[int]:
-        down = self._backend.processes().hosts_down
-        return [host for host in self._backend.hosts_in_use() if host not in down]
 
     def stats(
         self, hosts: Iterable[int] | None = None, with_paths: bool = False
     ) -> dict[int, HostStats]:
         """Counters and job reports, by host number: of these hosts, or of all that are in use."""
-        chosen = self._reachable_hosts() if hosts is None else hosts
-        return {
-            host: self._backend.control(host).call(Telemetry.stats, with_paths) for host in chosen
-        }
+        chosen = self._backend.hosts_in_use() if hosts is None else hosts
+        return {host: self._agent(host).call(Telemetry.stats, with_paths) for host in chosen}
 
     def events(self, cursors: dict[str, int] | None = None) -> list[Event]:
         """The timeline. Pass the same dictionary each time to get only what is new."""
         cursors = {} if cursors is None else cursors
-        found, cursors["lab"] = self._backend.faults.call(
-            FaultManager.events, cursors.get("lab", 0)
-        )
-        for host in self._reachable_hosts():
+        found, cursors["lab"] = self._faults.call(FaultManager.events, cursors.get("lab", 0))
+        for host in self._backend.hosts_in_use():
+            key = f"h{host}"
             try:
-                key = f"h{host}"
-                events, cursors[key] = self._backend.control(host).call(
-                    Telemetry.events, cursors.get(key, 0)
-                )
+                events, cursors[key] = self._agent(host).call(Telemetry.events, cursors.get(key, 0))
             except MrclabError:
                 continue  # it has just crashed, which the lab's own events are about to say
             found += events
@@ -280,7 +253,7 @@ class Lab:
         if not self._probing:
             self._probing = True
             for host in range(self.fabric.host_count):
-                self._backend.control(host).call(Management.start_probing)
+                self._agent(host).call(Management.start_probing)
 
     def health(self) -> list[health.Finding]:
         """The faults that the probes show. If probing has not begun, it does, and time passes."""
@@ -288,39 +261,38 @@ class Lab:
         self.start_probing()
         if not was_probing:
             self.sleep(_ROUNDS_TO_A_DIAGNOSIS * probe_interval(self.fabric, live=False))
-        results = {
-            h: self._backend.control(h).call(Telemetry.probe_results)
-            for h in self._reachable_hosts()
-        }
+        hosts = self._backend.hosts_in_use()
+        results = {host: self._agent(host).call(Telemetry.probe_results) for host in hosts}
         return health.diagnose(self.fabric, results)
 
     def count_frames(self) -> accounting.Reading:
         """Read every counter. The difference of two readings accounts for every frame between."""
-        longest_wait = self.sizing.base_rtt + 2 * self.sizing.queue_time
-        return accounting.read(
-            self.fabric, self._backend.faults, self.stats, lambda: self.sleep(longest_wait)
-        )
+        # Everything is read twice, so that a frame in flight never looks lost.
+        first = accounting.Counts(self._backend, self.stats())
+        self.sleep(self.sizing.base_rtt + 2 * self.sizing.queue_time)
+        second = accounting.Counts(self._backend, self.stats())
+        return accounting.Reading(first, second, self._faults.call(FaultManager.overview))
 
-    def strain(
+    def overload_report(
         self,
         before: Mapping[int, HostStats],
         after: Mapping[int, HostStats],
         balance: accounting.Balance | None = None,
     ) -> overload.OverloadReport:
         """Whether the machine kept up between two calls of `stats`. In virtual time it must."""
-        if self.switch_kind == "sim":
+        if self.capabilities.virtual_time:
             return overload.assess(self.fabric, {}, {})
-        lost, hops = (balance.lost, balance.frame_hops) if balance else (0, 0)
-        return overload.assess(self.fabric, before, after, lost, hops)
+        return overload.assess(self.fabric, before, after, balance)
+
+    strain = overload_report
 
     def _links_of(self, places: Iterable[str]) -> list[names.Link]:
         named = [link for place in places for link in self.fabric.links_of(place)]
         every = dict.fromkeys(named) if named else self.fabric.links()
         links = list(itertools.islice(every, MAX_CAPTURED_LINKS + 1))
         if len(links) > MAX_CAPTURED_LINKS:
-            raise BadInput(
-                f"at most {MAX_CAPTURED_LINKS} links can be captured", "name a few nodes"
-            )
+            cause = f"at most {MAX_CAPTURED_LINKS} links can be captured"
+            raise BadInput(cause, "name a few nodes")
         return links
 
     @contextmanager
@@ -331,8 +303,8 @@ class Lab:
             if isinstance(output, Path | str):
                 output = stack.enter_context(whole_file(Path(output)))
             capture = stack.enter_context(closing(Capture(self._backend, links, output)))
-            self._captures.append(capture)
-            stack.callback(self._captures.remove, capture)
+            self._after_each_step.append(capture.pump)
+            stack.callback(self._after_each_step.remove, capture.pump)
             yield capture
             capture.finish()
 
@@ -343,13 +315,14 @@ class Lab:
         tracer = Tracer(self._backend, self.fabric.switch(switch))
         seen: list[TappedFrame] = []
         arrivals: list[TappedFrame] = []
+        traffic: list[TappedFrame] = []
         limit = self.now + self.seconds(timeout)
         with closing(self._backend.tap(self._links_of([switch]))) as tap:
-            while self.now < limit and sum(not is_self_probe(a.frame) for a in arrivals) < count:
-                self._advance(limit)
+            while self.now < limit and len(traffic) < count:
+                self._step(limit)
                 seen += (new := tap.read())
                 arrivals += filter(tracer.is_arrival, new)
-            self.sleep(2 * self.sizing.queue_time)
+                traffic = [each for each in arrivals if not is_self_probe(each.frame)]
+            self.sleep(2 * self.sizing.queue_time)  # for the last of them to leave again
             seen += tap.read(last=True)
-        chosen = [a for a in arrivals if not is_self_probe(a.frame)] or arrivals
-        return [tracer.explain(arrival, seen) for arrival in chosen[:count]]
+        return [tracer.explain(arrival, seen) for arrival in (traffic or arrivals)[:count]]

@@ -1,38 +1,32 @@
 """A fabric's P4 program, checked and ready for the translated switch."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 from mrclab import softswitch
-from mrclab.common.errors import BadInput, MachineCannot
+from mrclab.common.errors import BadInput
 from mrclab.controller.entries import MICROSECOND, Boot, common_entries, port_entries
 from mrclab.p4.program import read_program
 from mrclab.topo import names
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.forwarding import Entry
 
-
-@contextmanager
-def _as_lab_errors() -> Iterator[None]:
-    try:
-        yield
-    except softswitch.BuildError as error:
-        raise MachineCannot(str(error)) from None
-    except softswitch.UnsupportedProgram as error:
-        raise BadInput(f"{error}", "change the program, or run it with --switch bmv2") from None
-    except softswitch.EntryError as error:
-        raise BadInput(f"a table entry was refused: {error}") from None
+MAX_PORTS = 510
+"""v1model numbers ports in 9 bits. Ours count from 1, and 511 means drop."""
 
 
 def translate(fabric: Fabric) -> softswitch.Program:
-    with _as_lab_errors():
+    try:
         return softswitch.load_program(read_program(fabric.program).bmv2_json)
+    except softswitch.UnsupportedProgram as error:
+        raise BadInput(error.cause, "change the program, or run it with --switch bmv2") from None
 
 
 def insert(pipeline: softswitch.Pipeline, entries: Iterable[Entry]) -> None:
-    with _as_lab_errors():
+    try:
         for entry in entries:
             pipeline.insert(entry.table, entry.match, entry.action, entry.params, entry.priority)
+    except softswitch.EntryError as error:
+        raise BadInput(f"a table entry was refused: {error.cause}", error.remedy) from None
 
 
 def check(fabric: Fabric) -> None:
@@ -44,6 +38,5 @@ def check(fabric: Fabric) -> None:
         leaf, spine = names.leaf(0, 0), names.spine(0, 0)
         for switch, neighbour in (leaf, spine), (spine, leaf):
             boot = Boot(fabric, switch, MICROSECOND)
-            read_schema(program.p4info).check(
-                common_entries(boot) + port_entries(boot, neighbour, 1)
-            )
+            entries = common_entries(boot) + port_entries(boot, neighbour, port=1)
+            read_schema(program.p4info).check(entries)

@@ -8,16 +8,28 @@ from typing import BinaryIO
 
 from mrclab.common.errors import BadInput, Failed
 from mrclab.common.rpc import Service
+from mrclab.common.units import parse_size
 from mrclab.host_agent.channel import Layout
 from mrclab.host_agent.daemon.control import Jobs
+from mrclab.lab.backend import Backend
 from mrclab.lab.job import Job, JobStatus
-from mrclab.topo.fabric import Fabric
 
 Progress = Callable[[JobStatus], None]
+
+MAX_SIZE = 2**50
 
 
 @dataclass(frozen=True)
 class Transfer:
+    """The outcome of `Lab.write`: how many `bytes` arrived, in how many `seconds`.
+
+    `verified`, `retransmits`, `trimmed`, `paths_retired` and `longest_stall` are as in `JobStatus`.
+
+    >>> transfer = Lab.start("tiny", sim=True).write("h0", "h1", size="64KiB")
+    >>> transfer.bytes, transfer.verified, transfer.retransmits
+    (65536, True, 0)
+    """
+
     bytes: int
     seconds: float
     verified: bool
@@ -30,16 +42,31 @@ class Transfer:
 
     @classmethod
     def of(cls, status: JobStatus, warning: str) -> "Transfer":
+        """From the status of a job that has finished."""
         assert status.finished is not None
         return cls(
-            status.delivered, status.finished - status.started, status.verified,
-            status.retransmits, status.trimmed, status.paths_retired, status.longest_stall, warning,
-        )  # fmt: skip
+            bytes=status.delivered,
+            seconds=status.finished - status.started,
+            verified=status.verified,
+            retransmits=status.retransmits,
+            trimmed=status.trimmed,
+            paths_retired=status.paths_retired,
+            longest_stall=status.longest_stall,
+            warning=warning,
+        )
 
     @property
     def goodput(self) -> float:
         """Bits of payload a second."""
         return self.bytes * 8 / self.seconds if self.seconds else 0.0
+
+
+def byte_count(amount: int | str) -> int:
+    """A size that was given as a number, or as text such as `4KiB`."""
+    value = parse_size(amount) if isinstance(amount, str) else amount
+    if not 0 <= value <= MAX_SIZE:
+        raise BadInput(f"the size {amount!r} is out of range", "choose from 0 to 1024TiB")
+    return value
 
 
 def open_input(path: Path) -> BinaryIO:
@@ -56,19 +83,15 @@ class FileRelay:
     windows of them are ever in memory.
     """
 
-    def __init__(
-        self,
-        fabric: Fabric,
-        job: Job,
-        ends: tuple[Service[Jobs], Service[Jobs]],
-        files: tuple[BinaryIO, BinaryIO],
-    ) -> None:
-        layout = Layout.of(fabric)
+    def __init__(self, backend: Backend, job: Job, reader: BinaryIO, writer: BinaryIO) -> None:
+        layout = Layout.of(backend.info.fabric)
+        source, destination = job.spec.flows[0]
         self._job = job
-        self._sender, self._receiver = ends
-        self._input, self._output = files
+        self._sender: Service[Jobs] = backend.control(source)
+        self._receiver: Service[Jobs] = backend.control(destination)
+        self._input, self._output = reader, writer
         self._block = 4 * layout.qps * layout.chunk_size
-        self._most_ahead = max(2 * layout.slots * layout.qps * layout.chunk_size, 1 << 20)
+        self._max_ahead = max(2 * layout.slots * layout.qps * layout.chunk_size, 1 << 20)
         self._read, self._written = hashlib.sha256(), hashlib.sha256()
         self._ahead = 0
         self._at_end = False
@@ -88,7 +111,7 @@ class FileRelay:
         return status
 
     def _feed(self) -> None:
-        while not self._at_end and self._ahead < self._most_ahead:
+        while not self._at_end and self._ahead < self._max_ahead:
             block = self._input.read(self._block)
             self._read.update(block)
             self._ahead += len(block)

@@ -5,22 +5,17 @@ import select
 import signal
 import socket
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from mrclab.common import rpc
 from mrclab.common.errors import BadInput, MrclabError
 from mrclab.common.interrupts import uninterrupted
-from mrclab.common.rpc import Service
 from mrclab.host_agent.daemon.control import Control
 from mrclab.lab.backend import Processes
 from mrclab.lab.fault_manager import FaultManager
-from mrclab.lab.live import tap
+from mrclab.lab.live import enter, tap
 from mrclab.lab.live.folder import LabFolder, running_labs
-from mrclab.lab.live.inside import agents
-from mrclab.lab.live.inside.supervisor import Supervisor
-from mrclab.lab.live.processes import python_command
-from mrclab.lab.live.protocol import LabInfo
+from mrclab.lab.live.protocol import Supervision
 from mrclab.topo import names
 from mrclab.topo.names import Link, Node
 
@@ -39,7 +34,7 @@ def end_lab(folder: LabFolder, gently: bool = True) -> bool:
             handle = os.pidfd_open(pid)
             with suppress(MrclabError):
                 if gently:
-                    _supervisor(folder, timeout=3).call(Supervisor.prepare_to_end)
+                    folder.client("lab", timeout=3).call(Supervision.prepare_to_end)
             signal.pidfd_send_signal(handle, signal.SIGKILL)
             # The first process ends only after every other in its namespace.
             ended = select.poll()
@@ -48,11 +43,6 @@ def end_lab(folder: LabFolder, gently: bool = True) -> bool:
             os.close(handle)
     folder.remove_if_unused()
     return pid is not None
-
-
-def _supervisor(folder: LabFolder, timeout: float) -> rpc.Client[Supervisor]:
-    silence = f"the lab {folder.name} does not answer; wait, or end it with `mrclab down`"
-    return folder.client("lab", silence, timeout)
 
 
 class LiveBackend:
@@ -66,53 +56,49 @@ class LiveBackend:
         self._pid = pid
         self._folder = folder
         self._lifeline = lifeline
-        greeter = _supervisor(folder, _GREETING_TIMEOUT)
-        self._plan: LabInfo = greeter.call(Supervisor.plan)
-        greeter.close()
-        self._supervisor = _supervisor(folder, _ANSWER_TIMEOUT)
+        with closing(folder.client("lab", _GREETING_TIMEOUT)) as greeter:
+            self.info = greeter.call(Supervision.info)
+        self._supervisor: rpc.Client[Supervision] = folder.client("lab", _ANSWER_TIMEOUT)
+        self._faults: rpc.Client[FaultManager] = folder.client("faults", _ANSWER_TIMEOUT)
         self._agents: dict[int, rpc.Client[Control]] = {}
-        self.faults: Service[FaultManager] = self._supervisor
-        self.name = folder.name
-        self.kind = self._plan.kind
-        self.fabric = self._plan.fabric
-        self.seed = self._plan.seed
-        self.wall_clock_start = self._plan.wall_clock_start
-        self._addresses = {node: f"unix:{folder.socket(node)}" for node in self.fabric.switches()}
+        self._addresses = {node: folder.p4runtime(node) for node in self.info.fabric.switches()}
+        self.faults: rpc.Service[FaultManager] = self._faults
 
     def now(self) -> float:
-        return time.monotonic() - self._plan.epoch
+        return time.monotonic() - self.info.epoch
 
     def advance(self, limit: float) -> None:
         time.sleep(max(0.0, min(POLL_INTERVAL, limit - self.now())))
 
-    def control(self, host: int) -> Service[Control]:
+    def control(self, host: int) -> rpc.Service[Control]:
         if host not in self._agents:
-            self._agents[host] = agents.connect(self._folder, host)
+            self._agents[host] = self._folder.agent(host)
         return self._agents[host]
 
-    def hosts_in_use(self) -> Iterable[int]:
-        return range(self.fabric.host_count)
+    def hosts_in_use(self) -> list[int]:
+        down = self.processes().hosts_down
+        return [host for host in range(self.info.fabric.host_count) if host not in down]
 
     def processes(self) -> Processes:
-        hosts_down, warnings = self._supervisor.call(Supervisor.troubles)
-        return Processes(self._pid, self._addresses, tuple(hosts_down), tuple(warnings))
+        hosts_down, warnings = self._supervisor.call(Supervision.troubles)
+        return Processes(self._pid, self._addresses, hosts_down, warnings)
 
     def tap(self, links: list[Link]) -> tap.LiveTap:
         # Every link has a switch at its upper end, and all switches share one namespace.
-        recorder = python_command(tap.__name__)
-        return tap.LiveTap(self.command(names.leaf(0, 0), recorder), links, self._plan.epoch)
+        recorder = enter.python_command(tap.__name__)
+        return tap.LiveTap(self.command(names.leaf(0, 0), recorder), links, self.info.epoch)
 
     def command(self, node: Node, arguments: list[str]) -> list[str]:
         if not arguments or isinstance(arguments, str):
             raise BadInput("give the command as a list of words, such as ['ping', 'h5']")
-        network = f"/proc/{self._pid}/root{self._supervisor.call(Supervisor.network_of, node)}"
+        network = f"/proc/{self._pid}/root{self._supervisor.call(Supervision.network_of, node)}"
         where = [str(self._pid), network, str(self._folder.path), str(node)]
-        return [*python_command("mrclab.lab.live.enter"), *where, *arguments]
+        return [*enter.python_command(enter.__name__), *where, *arguments]
 
     def close(self) -> None:
         if self._lifeline:
             return self.shut_down()
-        for client in (self._supervisor, *self._agents.values()):
+        for client in (self._supervisor, self._faults, *self._agents.values()):
             client.close()
 
     def shut_down(self) -> None:

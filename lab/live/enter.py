@@ -17,7 +17,13 @@ _PASSED_ON = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, sign
 _SENT_BY_KERNEL = 0x80
 
 
-def join_lab(first_process: int, network: str) -> None:
+def python_command(module: str) -> list[str]:
+    """Runs a module's `main` as `python -m` would, but imports nothing from the current folder."""
+    program = f"import sys; del sys.path[0]; from {module} import main; main()"
+    return [sys.executable, "-c", program]
+
+
+def _join_lab(first_process: int, network: str) -> None:
     paths = [f"/proc/{first_process}/ns/user", network, f"/proc/{first_process}/ns/pid"]
     if os.path.samefile(paths[0], "/proc/self/ns/user"):
         del paths[0]
@@ -51,7 +57,7 @@ def main() -> NoReturn:
     awaited = {*_PASSED_ON, signal.SIGCHLD}
     signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
     try:
-        join_lab(int(first_process), network)
+        _join_lab(int(first_process), network)
         # Only a child is in the lab's PID namespace, and so ends when the lab does.
         child = os.fork() or _become(Path(folder), node, command)
     except OSError as error:

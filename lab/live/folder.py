@@ -14,6 +14,8 @@ from typing import Any
 
 from mrclab.common import rpc
 from mrclab.common.errors import BadInput, Failed, MachineCannot
+from mrclab.host_agent.daemon.control import Control
+from mrclab.topo.names import Node
 
 DEFAULT_NAME = "default"
 EMBEDDED_LOG = "switches"  # they share a process, and so a log
@@ -22,6 +24,8 @@ _NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,31}")
 _LONGEST_SOCKET_PATH = 107
 _LONGEST_SOCKET_NAME = "p15s1023.sock"
 _DYING_TIME = 2.0
+_AGENT_TIMEOUT = 30.0
+_CREDENTIALS = struct.Struct("3i")  # pid, uid, gid
 
 
 def labs_home() -> Path:
@@ -35,15 +39,14 @@ def labs_home() -> Path:
         raise MachineCannot(f"cannot make {home}: {error.strerror}", "set MRCLAB_HOME") from None
     found = home.lstat()
     if not stat.S_ISDIR(found.st_mode) or found.st_uid != user or found.st_mode & 0o022:
-        raise MachineCannot(
-            f"{home} is not yours alone, so it cannot hold labs", "remove it, or set MRCLAB_HOME"
-        )
+        cause = f"{home} is not yours alone, so it cannot hold labs"
+        raise MachineCannot(cause, "remove it, or set MRCLAB_HOME")
     return home
 
 
 def running_labs() -> list["LabFolder"]:
     names = sorted(entry.name for entry in labs_home().iterdir() if _NAME.fullmatch(entry.name))
-    return [folder for folder in map(LabFolder, names) if folder.first_process() is not None]
+    return [folder for folder in map(LabFolder, names) if folder.is_up()]
 
 
 class LabFolder:
@@ -53,27 +56,35 @@ class LabFolder:
         if not _NAME.fullmatch(self.name):
             raise BadInput(f"{given!r} cannot name a lab", "use up to 32 letters, digits, - and _")
         self.path = (home or labs_home()) / self.name
+        self.hosts_file = self.path / "hosts"
         if len(bytes(self.path / _LONGEST_SOCKET_NAME)) > _LONGEST_SOCKET_PATH:
-            raise BadInput(
-                f"{self.path} is too long for sockets", "set MRCLAB_HOME to a shorter path"
-            )
+            remedy = "set MRCLAB_HOME to a shorter path"
+            raise BadInput(f"{self.path} is too long for sockets", remedy)
 
     def socket(self, owner: object = "lab") -> Path:
         return self.path / f"{owner}.sock"
 
-    def client(self, owner: str, silence: str, timeout: float) -> rpc.Client[Any]:
-        """`silence` is the error if the owner does not answer although the lab is up."""
-        gone = f"the lab {self.name} has gone down; `mrclab up` starts it again"
+    def p4runtime(self, switch: Node) -> str:
+        return f"unix:{self.socket(switch)}"
+
+    def client(self, owner: str, timeout: float) -> rpc.Client[Any]:
+        """Of the supervisor, `lab`, or of its fault manager, `faults`."""
+        silence = f"the lab {self.name} does not answer", "wait, or end it with `mrclab down`"
+        return self._client(owner, silence, timeout)
+
+    def agent(self, host: int) -> rpc.Client[Control]:
+        silence = f"the agent of h{host} has died or hangs", "see `mrclab status --events`"
+        return self._client(f"h{host}", silence, _AGENT_TIMEOUT)
+
+    def _client(self, owner: str, silence: tuple[str, str], timeout: float) -> rpc.Client[Any]:
+        """`silence` is the cause and remedy if the owner does not answer although the lab is up."""
+        gone = f"the lab {self.name} has gone down", "`mrclab up` starts it again"
         return rpc.Client(
-            self.socket(owner), lambda: Failed(silence if self.first_process() else gone), timeout
+            self.socket(owner), lambda: Failed(*(silence if self.is_up() else gone)), timeout
         )
 
     def log(self, owner: object = "lab") -> Path:
         return self.path / f"{owner}.log"
-
-    @property
-    def hosts_file(self) -> Path:
-        return self.path / "hosts"
 
     def log_tail(self, owner: object = "lab", lines: int = 3) -> str:
         with suppress(OSError):
@@ -88,19 +99,20 @@ class LabFolder:
         with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
             probe.settimeout(1)
             probe.connect(str(self.socket()))
-            credentials = probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-            pid: int = struct.unpack("3i", credentials)[0]
+            credentials = probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+            pid: int = _CREDENTIALS.unpack(credentials)[0]
             return pid or None
         return None
+
+    def is_up(self) -> bool:
+        return self.first_process() is not None
 
     def claim(self) -> int:
         """Take the name and empty the folder. It is held while the returned descriptor is open."""
         lock = self._lock()
         if lock is None:
-            raise BadInput(
-                f"the lab {self.name} is up already",
-                "`mrclab down` ends it, and --lab NAME starts another",
-            )
+            remedy = "`mrclab down` ends it, and --lab NAME starts another"
+            raise BadInput(f"the lab {self.name} is up already", remedy)
         self._check_is_ours(lock)
         for leftover in self.path.iterdir():
             leftover.unlink()

@@ -14,11 +14,12 @@ from mrclab.common import rpc
 from mrclab.common.errors import MachineCannot
 from mrclab.common.interrupts import uninterrupted
 from mrclab.lab import programs
+from mrclab.lab.backend import LabInfo
 from mrclab.lab.live import machine
 from mrclab.lab.live.backend import LiveBackend, end_lab
 from mrclab.lab.live.folder import LabFolder
 from mrclab.lab.live.namespaces import search_path
-from mrclab.lab.live.protocol import LabInfo, LaunchRequest
+from mrclab.lab.live.protocol import LaunchRequest
 from mrclab.p4.program import read_program
 from mrclab.softswitch.runtime.build import cache_folder
 from mrclab.topo.clos import DEFAULT_BMV2_RATE, DEFAULT_RATE
@@ -55,8 +56,8 @@ def launch(
         finally:
             os.close(lock)
             far_end.close()
-        order = LaunchRequest(LabInfo(fabric, kind, seed, time.monotonic(), time.time()), program)
-        _follow_start(folder, lifeline, order, progress)
+        info = LabInfo(folder.name, kind, fabric, seed, time.monotonic(), time.time())
+        _follow_start(folder, lifeline, LaunchRequest(info, program), progress)
         backend = LiveBackend(folder, None if detach else lifeline)
         if detach:
             lifeline.sendall(b"released")
@@ -75,7 +76,7 @@ def _abandon(folder: LabFolder, lifeline: socket.socket) -> None:
         # A first process listens within moments, or else has died and closed its end.
         hung_up = select.poll()
         hung_up.register(lifeline, select.POLLHUP)
-        while folder.first_process() is None and not hung_up.poll(20):
+        while not folder.is_up() and not hung_up.poll(20):
             pass
         end_lab(folder, gently=False)
 
@@ -83,30 +84,34 @@ def _abandon(folder: LabFolder, lifeline: socket.socket) -> None:
 def _start_first_process(
     folder: LabFolder, lock: int, lifeline: socket.socket, environment: dict[str, str]
 ) -> None:
-    module, descriptors = "mrclab.lab.live.inside.first_process", (lock, lifeline.fileno())
+    descriptors = lock, lifeline.fileno()
+    command = [sys.executable, "-m", "mrclab.lab.live.inside.first_process", str(folder.path)]
     with folder.log().open("ab") as log:
-        # In the lab's folder, no file of the user's can be taken for a module.
         subprocess.run(
-            [sys.executable, "-m", module, str(folder.path), *map(str, descriptors)],
-            stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=folder.path, env=environment,
-            pass_fds=descriptors, start_new_session=True, umask=0o022,
-        )  # fmt: skip
+            [*command, *map(str, descriptors)],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd=folder.path,  # where no file of the user's can be taken for a module
+            env=environment,
+            pass_fds=descriptors,
+            start_new_session=True,
+            umask=0o022,
+        )
 
 
 def _follow_start(
-    folder: LabFolder,
-    lifeline: socket.socket,
-    order: LaunchRequest,
-    progress: Callable[[str], None],
+    folder: LabFolder, lifeline: socket.socket, request: LaunchRequest, show: Callable[[str], None]
 ) -> None:
+    """The supervisor sends each step as text, and then the lab's `LabInfo` or an error."""
     buffer = bytearray()
     try:
-        lifeline.sendall(rpc.encode(order))
-        while (message := rpc.read_message(lifeline, buffer))[0] == "progress":
-            progress(message[1])
+        lifeline.sendall(rpc.encode(request))
+        while isinstance(message := rpc.read_message(lifeline, buffer), str):
+            show(message)
     except ConnectionError:
-        machine.namespaces().insist()
+        machine.namespaces().require()
         cause = folder.log_tail(lines=1) or "its first process was killed, or the disk is full"
         raise MachineCannot(f"the lab died as it started: {cause}", "see `mrclab doctor`") from None
-    if message[0] == "error":
-        raise message[1]
+    if isinstance(message, Exception):
+        raise message

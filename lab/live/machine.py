@@ -12,12 +12,14 @@ from mrclab.common.units import format_size
 from mrclab.host_agent.daemon.linux import TUN_FILE
 from mrclab.lab.live import tc
 from mrclab.lab.live.namespaces import search_path
+from mrclab.lab.programs import MAX_PORTS
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.frames import TRIM_SIZE
+from mrclab.topo.names import LEAF_TIER, SPINE_TIER
 from mrclab.topo.sizing import Sizing
 
 BMV2 = "simple_switch_grpc"
-MAX_HOSTS, MAX_SWITCHES, MAX_PORTS = 256, 1024, 510
+MAX_HOSTS, MAX_SWITCHES = 256, 1024
 
 _MIB = 1 << 20
 _HOST_MEMORY, _LINK_MEMORY = 24 * _MIB, _MIB // 4
@@ -34,11 +36,10 @@ class Prerequisite:
     """Where it is or how it works, or None if it is missing."""
     remedy: str
 
-    def insist(self) -> None:
+    def require(self) -> None:
         if self.found is None:
-            raise MachineCannot(
-                f"{self.name} is missing, and is needed {self.purpose}", self.remedy
-            )
+            cause = f"{self.name} is missing, and is needed {self.purpose}"
+            raise MachineCannot(cause, self.remedy)
 
 
 _TOOLS = {
@@ -60,22 +61,20 @@ def tool(name: str) -> Prerequisite:
     return Prerequisite(name, purpose, required, shutil.which(name, path=search_path()), remedy)
 
 
-def _in_scratch_namespaces(script: str) -> str | None:
-    """Run shell commands as a lab would. Returns why they failed, if they did."""
+def _works_in_a_lab(script: str) -> bool:
+    """Try shell commands in scratch namespaces, made as a lab's are."""
     setup = (
         "import os, sys; from mrclab.lab.live import namespaces as n\n"
         "n.become_root_of_own_namespaces(n.NETWORK | n.PID | n.MOUNT)\n"
         "if os.fork(): sys.exit(os.wait()[1] != 0)\n"
         "n.mount_own_views(); os.execlp('sh', 'sh', '-ec', sys.argv[1])"
     )
-    run = subprocess.run(
-        [sys.executable, "-c", setup, script],
-        capture_output=True, text=True, cwd="/", env=os.environ | {"PATH": search_path()},
-    )  # fmt: skip
-    return (run.stderr.strip().splitlines() or ["failed"])[-1] if run.returncode else None
+    command = [sys.executable, "-c", setup, script]
+    environment = os.environ | {"PATH": search_path()}
+    return not subprocess.run(command, capture_output=True, cwd="/", env=environment).returncode
 
 
-def namespace_remedy() -> str:
+def _namespace_remedy() -> str:
     if os.geteuid() == 0:
         return "in a container, run it with --privileged; or use --sim"
     knobs = {
@@ -91,12 +90,9 @@ def namespace_remedy() -> str:
 
 
 def namespaces() -> Prerequisite:
-    works = _in_scratch_namespaces("true") is None
     how = "as root" if os.geteuid() == 0 else "in a user namespace"
-    return Prerequisite(
-        "the right to make namespaces", "for live labs", True, how if works else None,
-        namespace_remedy(),
-    )  # fmt: skip
+    name, found = "the right to make namespaces", how if _works_in_a_lab("true") else None
+    return Prerequisite(name, "for live labs", True, found, _namespace_remedy())
 
 
 def tunnel_remedy() -> str:
@@ -106,21 +102,20 @@ def tunnel_remedy() -> str:
 
 
 def survey() -> list[Prerequisite]:
-    needs = [tool(name) for name in _TOOLS]
-    needs.append(rights := namespaces())
+    """Every prerequisite, whether it is there or not."""
+    rights = namespaces()
+    checks = [*map(tool, _TOOLS), rights]
     if rights.found and tool("tc").found:
-        shaping = [*tc.shape("v0", 1e6, 1500), *tc.lose("v0", 0.5)]
-        link = "; ".join(
-            ["ip link add v0 type veth peer name v1", *(f"tc {line}" for line in shaping)]
-        )
+        shaping = [f"tc {line}" for line in (*tc.shape("v0", 1e6, 1500), *tc.lose("v0", 0.5))]
+        link = "; ".join(["ip link add v0 type veth peer name v1", *shaping])
         modprobe = "run: sudo modprobe -a veth sch_htb sch_ingress cls_bpf"
         for name, purpose, required, script, remedy in (
             ("veth, HTB and BPF filters", "for links", True, link, modprobe),
             ("TUN", "for mrc0", False, "ip tuntap add t0 mode tun", tunnel_remedy()),
         ):
-            found = None if _in_scratch_namespaces(script) else "in the kernel"
-            needs.append(Prerequisite(name, purpose, required, found, remedy))
-    return needs
+            found = "in the kernel" if _works_in_a_lab(script) else None
+            checks.append(Prerequisite(name, purpose, required, found, remedy))
+    return checks
 
 
 def choose_switch(wanted: str) -> str:
@@ -134,35 +129,32 @@ def check_fit(fabric: Fabric, kind: str) -> None:
     """Refuse, before anything starts, a lab that this machine cannot run."""
     _check_size(fabric, kind)
     for name in ("ip", "tc", "mnexec", "ifconfig", BMV2 if kind == "bmv2" else "cc"):
-        tool(name).insist()
+        tool(name).require()
     _check_queues(fabric, kind)
 
 
 def _check_size(fabric: Fabric, kind: str) -> None:
-    ports = max(fabric.leaves, fabric.hosts_per_leaf + fabric.spines)
-    for count, most, what in (
+    ports = max(fabric.radix(LEAF_TIER), fabric.radix(SPINE_TIER))
+    for count, limit, what in (
         (fabric.host_count, MAX_HOSTS, "hosts"),
         (fabric.switch_count, MAX_SWITCHES, "switches"),
         (ports, MAX_PORTS, "ports on a switch"),
     ):
-        if count > most:
+        if count > limit:
             raise MachineCannot(
-                f"{count:,} {what} are too many for a live lab, whose limit is {most:,}",
+                f"{count:,} {what} are too many for a live lab, whose limit is {limit:,}",
                 "simulate it with `mrclab drill NAME --sim --fabric FABRIC`",
             )
-    links = fabric.planes * fabric.leaves * (fabric.hosts_per_leaf + fabric.spines)
-    needed = fabric.host_count * _HOST_MEMORY + links * _LINK_MEMORY
+    needed = fabric.host_count * _HOST_MEMORY + fabric.link_count * _LINK_MEMORY
     if kind == "bmv2":
-        needed += fabric.switch_count * _BMV2_MEMORY + 2 * links * _BMV2_PORT_MEMORY
+        needed += fabric.switch_count * _BMV2_MEMORY + 2 * fabric.link_count * _BMV2_PORT_MEMORY
     else:
         needed += fabric.switch_count * _EMBEDDED_MEMORY
-    if needed > (available := _available_memory()):
+    if needed > (free := _available_memory()):
         lighter = "--switch embedded, " if kind == "bmv2" else ""
-        raise MachineCannot(
-            f"this lab needs about {format_size(needed)} of memory, and {format_size(available)} "
-            f"is free",
-            f"use {lighter}a smaller fabric, or --sim in a drill",
-        )
+        cause = f"this lab needs about {format_size(needed)} of memory"
+        remedy = f"use {lighter}a smaller fabric, or --sim in a drill"
+        raise MachineCannot(f"{cause}, and {format_size(free)} is free", remedy)
 
 
 def _available_memory() -> int:
@@ -171,7 +163,10 @@ def _available_memory() -> int:
 
 
 def _buffer_cost(frame: int) -> int:
-    """What a queued frame counts for against its socket's buffer."""
+    """What a queued frame counts for against its socket's buffer: about the kernel's truesize.
+
+    That is an sk_buff, and a data buffer whose allocation is rounded up with the frame's size.
+    """
     overhead = 576
     return overhead + (256 if frame <= 192 else frame + 512 if frame <= 3584 else frame + 3500)
 
@@ -189,6 +184,6 @@ def _check_queues(fabric: Fabric, kind: str) -> None:
         raise BadInput(
             f"a queue of {sizing.queue_frames} frames and {format_size(sizing.control_bytes)} for "
             f"control does not fit a socket of the {kind} switch",
-            f"lower queue.frames or "
-            f"queue.control, raise the sysctl net.core.{limit}, or use --sim in a drill",
+            f"lower queue.frames or queue.control, raise the sysctl net.core.{limit}, "
+            "or use --sim in a drill",
         )

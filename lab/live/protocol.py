@@ -1,24 +1,31 @@
-"""What a live lab is started with, and what its supervisor tells clients about it."""
+"""What a live lab's clients and its supervisor know of each other.
 
-from dataclasses import dataclass
+Clients name the supervisor's methods by `Supervision`, so that they import neither gRPC nor
+Mininet.
+"""
 
+from typing import NamedTuple, Protocol
+
+from mrclab.lab.backend import LabInfo
 from mrclab.p4.program import CompiledProgram
-from mrclab.topo.fabric import Fabric
+from mrclab.topo.names import Node
 
 
-@dataclass(frozen=True)
-class LabInfo:
-    fabric: Fabric
-    kind: str
-    seed: int
-    epoch: float
-    """The monotonic clock's reading at the lab's time zero."""
-    wall_clock_start: float
-
-
-@dataclass(frozen=True)
-class LaunchRequest:
+class LaunchRequest(NamedTuple):
     """The program goes along, so that editing its folder does not change what a reboot installs."""
 
-    plan: LabInfo
+    info: LabInfo
     program: CompiledProgram
+
+
+class Supervision(Protocol):
+    def info(self) -> LabInfo: ...
+
+    def troubles(self) -> tuple[list[int], list[str]]:
+        """The hosts that have no agent, and warnings for the user."""
+
+    def network_of(self, node: Node) -> str:
+        """The file of a node's network namespace, as seen inside the lab."""
+
+    def prepare_to_end(self) -> None:
+        """Restart nothing more, and close what is slow to kill."""

@@ -25,7 +25,8 @@ from mrclab.topo import names
 from mrclab.topo.names import Link
 
 _SO_TIMESTAMPNS, _SOL_PACKET, _PACKET_STATISTICS = 35, 263, 6
-_TIMESTAMP = struct.Struct("ll")
+_TIMESTAMP = struct.Struct("ll")  # seconds, nanoseconds
+_STATISTICS = struct.Struct("II")  # frames received, frames dropped
 _HOLD_BACK = 0.05  # for a frame that was stamped earlier to reach its own socket
 _MAX_KEPT_FRAMES = 40_000
 _TIME = attrgetter("time")
@@ -47,13 +48,13 @@ class LiveTap:
             unless_ready.pop_all()
 
     def _ask(self, request: object) -> list[TappedFrame]:
+        """Not by `rpc.Client`, which hangs up at a Ctrl-C, and would lose the frames still kept."""
         try:
             self._connection.sendall(rpc.encode(request))
             frames, self.missed = rpc.read_message(self._connection, self._buffer)
         except OSError:
-            raise Failed(
-                "the capture ended early: the lab went down, or its recorder was killed"
-            ) from None
+            cause = "the capture ended early: the lab went down, or its recorder was killed"
+            raise Failed(cause) from None
         return list(frames)
 
     def read(self, last: bool = False) -> list[TappedFrame]:
@@ -87,9 +88,9 @@ class _Recorder:
         zero = time.time() - (time.monotonic() - self._epoch)
         with suppress(OSError):
             while True:
-                frame, extras, _, address = port.recvmsg(65536, 64)
-                seconds, nanoseconds = _TIMESTAMP.unpack(extras[0][2])
-                upwards = address[2] != socket.PACKET_OUTGOING
+                frame, [(_, _, stamp)], _, (_, _, packet_type, *_) = port.recvmsg(65536, 64)
+                seconds, nanoseconds = _TIMESTAMP.unpack(stamp)
+                upwards = packet_type != socket.PACKET_OUTGOING
                 at = seconds - zero + nanoseconds / 1e9
                 if at < self._start:
                     continue
@@ -102,8 +103,8 @@ class _Recorder:
         until = time.monotonic() - self._epoch - (0 if last else _HOLD_BACK)
         for descriptor, (link, port) in self.ports.items():
             self.drain(descriptor)
-            counts = port.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8)
-            self.missed[link] += struct.unpack("II", counts)[1]
+            counts = port.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, _STATISTICS.size)
+            self.missed[link] += _STATISTICS.unpack(counts)[1]
         self._frames.sort(key=_TIME)
         count = bisect_right(self._frames, until, key=_TIME)
         taken, self._frames = self._frames[:count], self._frames[count:]
@@ -111,19 +112,20 @@ class _Recorder:
 
 
 def main() -> None:
+    """Standard input is the socket to the `LiveTap`."""
     client, buffer = socket.socket(fileno=0), bytearray()
     try:
         recorder = _Recorder(*rpc.read_message(client, buffer))
     except ConnectionError:
         return
     poller = select.epoll()
-    for descriptor in (0, *recorder.ports):
+    for descriptor in (client.fileno(), *recorder.ports):
         poller.register(descriptor, select.EPOLLIN)
     with suppress(ConnectionError):
         client.sendall(rpc.encode(([], recorder.missed)))
         while True:
             for descriptor, _ in poller.poll():
-                if descriptor:
+                if descriptor in recorder.ports:
                     recorder.drain(descriptor)
                 else:
                     frames = recorder.take(rpc.read_message(client, buffer))

@@ -1,33 +1,31 @@
 """`tc` commands: a link's rate and priorities, and the filters that are its faults."""
 
-from mrclab.topo.frames import HIGH_PRIORITY
+from mrclab.topo.frames import ETHERNET_HEADER, HIGH_PRIORITY
 
+# Classic BPF's opcodes, as in linux/filter.h.
 _LOAD_HALF, _LOAD_WORD, _SHIFT_RIGHT, _AND = 0x28, 0x20, 0x74, 0x54
 _JUMP_IF_EQUAL, _JUMP_IF_AT_LEAST, _RETURN = 0x15, 0x35, 0x06
-_RANDOM_NUMBER = 0xFFFFF000 + 56
-_STOLEN, _NEXT_FILTER = 4, 0xFFFFFFFF
-_HIGH_CLASS = 0x1_0010
+_RANDOM_NUMBER = 0xFFFFF000 + 56  # SKF_AD_OFF + SKF_AD_RANDOM
+_STOLEN, _NEXT_FILTER = 4, 0xFFFFFFFF  # TC_ACT_STOLEN and TC_ACT_UNSPEC
+_DEFAULT_CLASS, _HIGH_CLASS = 0, 0x1_0010  # the second is 1:10
+_DSCP_SHIFT, _DSCP_MASK = 6, 0x3F  # within the first 16 bits of an IPv6 header
 _FAULT_FILTER = "egress pref 900"
 
-Instruction = tuple[int, int, int, int]
+
+def _op(opcode: int, operand: int, skip_if_true: int = 0) -> str:
+    return f"{opcode} {skip_if_true} 0 {operand:d}"
 
 
-def _bytecode(program: list[Instruction]) -> str:
-    return f"'{len(program)}," + ",".join(" ".join(map(str, step)) for step in program) + "'"
+def _bytecode(program: list[str]) -> str:
+    return f"'{len(program)},{','.join(program)}'"
 
 
 def _by_dscp() -> str:
     dscps = sorted(HIGH_PRIORITY)
-    return _bytecode(
-        [
-            (_LOAD_HALF, 0, 0, 14),
-            (_SHIFT_RIGHT, 0, 0, 6),
-            (_AND, 0, 0, 0x3F),
-            *((_JUMP_IF_EQUAL, len(dscps) - at, 0, int(dscp)) for at, dscp in enumerate(dscps)),
-            (_RETURN, 0, 0, 0),
-            (_RETURN, 0, 0, _HIGH_CLASS),
-        ]
-    )
+    load = [_op(_LOAD_HALF, ETHERNET_HEADER), _op(_SHIFT_RIGHT, _DSCP_SHIFT), _op(_AND, _DSCP_MASK)]
+    # A match skips the remaining tests, and the first return.
+    tests = [_op(_JUMP_IF_EQUAL, dscp, len(dscps) - at) for at, dscp in enumerate(dscps)]
+    return _bytecode([*load, *tests, _op(_RETURN, _DEFAULT_CLASS), _op(_RETURN, _HIGH_CLASS)])
 
 
 def shape(interface: str, rate: float, largest_frame: int) -> list[str]:
@@ -46,17 +44,17 @@ def shape(interface: str, rate: float, largest_frame: int) -> list[str]:
 
 
 def lose(interface: str, share: float) -> list[str]:
-    """Swallow this share of what an interface sends, with no error that the sender could see.
+    """Drop this share of what an interface sends, with no error that the sender could see.
 
     On egress, because BMv2 reads a frame before ingress filters run; and not by taking the
     interface down, because that freezes every port of a BMv2.
     """
     if not share:
         return [f"filter del dev {interface} {_FAULT_FILTER}"]
-    program = [(_RETURN, 0, 0, _STOLEN)]
+    program = [_op(_RETURN, _STOLEN)]
     if share < 1:
-        draw = [(_LOAD_WORD, 0, 0, _RANDOM_NUMBER), (_JUMP_IF_AT_LEAST, 1, 0, int(share * 2**32))]
-        program = [*draw, *program, (_RETURN, 0, 0, _NEXT_FILTER)]
+        spare = _op(_JUMP_IF_AT_LEAST, int(share * 2**32), skip_if_true=1)
+        program = [_op(_LOAD_WORD, _RANDOM_NUMBER), spare, *program, _op(_RETURN, _NEXT_FILTER)]
     return [
         f"qdisc replace dev {interface} clsact",
         f"filter replace dev {interface} {_FAULT_FILTER} handle 1 bpf da "

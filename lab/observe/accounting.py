@@ -1,16 +1,15 @@
-"""Accounts for every frame: received, dropped by a switch, swallowed by a fault, or lost."""
+"""Accounts for every frame: received, dropped by a switch, dropped by a fault, or lost."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mrclab.common.rpc import Service
 from mrclab.controller.entries import DROP_REASONS
 from mrclab.host_agent.daemon.telemetry import HostStats
-from mrclab.lab.fault_manager import FaultManager
+from mrclab.lab.backend import Backend
+from mrclab.lab.fault_manager import FaultManager, Overview
 from mrclab.lab.faults import Direction
 from mrclab.topo import names
-from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Link
 
 
@@ -25,62 +24,60 @@ class Balance:
     dropped: dict[str, int]
     """By switches, for each reason."""
     swallowed: int
-    """Missing from a link that had a fault."""
+    """The same as `dropped_by_fault`, under the name that results.json has."""
     lost: int
     """Missing from a link that had none: the machine lost them."""
     in_transit: int
     """The remainder: frames, such as probes, that moved while the counters were being read."""
     frame_hops: int
+    """Frames that a switch received, each counted at every hop."""
     marked: int
+    """Given an ECN mark by a switch."""
     trimmed: int
+    """Cut to their headers by a switch."""
+
+    @property
+    def dropped_by_fault(self) -> int:
+        """Missing from a link that had a fault."""
+        return self.swallowed
 
 
-@dataclass(frozen=True)
 class Reading:
-    """Totals since the lab started. `later - earlier` is a `Balance`."""
+    """Every counter, from `Lab.count_frames`. `later - earlier` is a `Balance`."""
 
-    totals: Counter[str]
-    least_missing: Counter[Link]
-    most_missing: Counter[Link]
-    """Frames move while counters are read, so what a link has lost is known only between bounds."""
-    disturbances: dict[Link, int]
+    def __init__(self, first: "Counts", second: "Counts", faults: Overview) -> None:
+        self._totals = second.totals
+        self._faults = faults
+        # Frames move while counters are read, so what a link has lost is known only within bounds.
+        self._min_missing = _by_link(first.sent - second.received)
+        self._max_missing = _by_link(second.sent - first.received)
 
     def __sub__(self, earlier: "Reading") -> Balance:
-        totals = self.totals - earlier.totals
-        swallowed = lost = 0
-        for link, frames in (self.least_missing - earlier.most_missing).items():
-            changes = self.disturbances.get(link, 0)
-            if changes % 2 or changes != earlier.disturbances.get(link, 0):
-                swallowed += frames
-            else:
-                lost += frames
+        totals = self._totals - earlier._totals
+        changes = self._faults.loss_changes - earlier._faults.loss_changes
+        had_a_fault = self._faults.dropping | changes.keys()
+        missing = self._min_missing - earlier._max_missing
+        by_fault = sum(frames for link, frames in missing.items() if link in had_a_fault)
         dropped = {reason: totals[reason] for reason in DROP_REASONS}
         sent, received = totals["host_sent"], totals["host_received"]
-        remainder = sent - received - sum(dropped.values()) - swallowed - lost
         return Balance(
-            sent, received, dropped, swallowed, lost, remainder,
-            totals["received"], totals["marked"], totals["trimmed"],
-        )  # fmt: skip
+            sent=sent,
+            received=received,
+            dropped=dropped,
+            swallowed=by_fault,
+            lost=missing.total() - by_fault,
+            in_transit=sent - received - sum(dropped.values()) - missing.total(),
+            frame_hops=totals["received"],
+            marked=totals["marked"],
+            trimmed=totals["trimmed"],
+        )
 
 
-def read(
-    fabric: Fabric,
-    operator: Service[FaultManager],
-    host_stats: Callable[[], Mapping[int, HostStats]],
-    settle: Callable[[], None],
-) -> Reading:
-    """Everything is read twice, so that a frame in flight never looks lost."""
-    first = _Counts(fabric, operator, host_stats())
-    settle()
-    second = _Counts(fabric, operator, host_stats())
-    least, most = _by_link(first.sent - second.received), _by_link(second.sent - first.received)
-    return Reading(second.totals, least, most, operator.call(FaultManager.overview).disturbances)
+class Counts:
+    """One pass over the counters of all hosts and switches."""
 
-
-class _Counts:
-    def __init__(
-        self, fabric: Fabric, operator: Service[FaultManager], hosts: Mapping[int, HostStats]
-    ) -> None:
+    def __init__(self, backend: Backend, hosts: Mapping[int, HostStats]) -> None:
+        fabric = backend.info.fabric
         self.sent: Counter[Direction] = Counter()
         self.received: Counter[Direction] = Counter()
         self.totals: Counter[str] = Counter()
@@ -90,7 +87,7 @@ class _Counts:
                 self.sent[host, leaf] = port.frames_sent
                 self.received[leaf, host] = port.frames_received
                 self.totals.update(host_sent=port.frames_sent, host_received=port.frames_received)
-        for switch, counters in operator.call(FaultManager.counter_totals).items():
+        for switch, counters in backend.faults.call(FaultManager.counter_totals).items():
             self.totals.update({name: cells.total() for name, cells in counters.items()})
             for index, frames in counters.get("dropped", {}).items():
                 self.totals[DROP_REASONS[min(index, len(DROP_REASONS) - 1)]] += frames

@@ -17,17 +17,17 @@ class Capture:
     def __init__(self, backend: Backend, links: list[Link], stream: BinaryIO) -> None:
         self._backend = backend
         self._stream = stream
-        self._start_ns = round(backend.wall_clock_start * 1e9)
-        faults = "".join(
-            f"; {fault}" for fault in backend.faults.call(FaultManager.overview).injected
-        )
-        self._writer = PcapngWriter(stream, f"mrclab, lab {backend.name} ({backend.kind}){faults}")
+        self._start_ns = round(backend.info.wall_clock_start * 1e9)
+        title = f"mrclab, lab {backend.info.name} ({backend.info.kind})"
+        faults = backend.faults.call(FaultManager.overview).injected
+        self._writer = PcapngWriter(stream, "; ".join([title, *map(str, faults)]))
         self._interfaces = {link: self._writer.add_interface(str(link)) for link in links}
         self._cursor = backend.faults.call(FaultManager.events, 0)[1]
         self._events: deque[Event] = deque()
         self._tap = backend.tap(links)
         stream.flush()
         self.frames = 0
+        """How many have been written."""
         self.cut_short = ""
         """Why it stopped early, if it did. What it had by then is kept."""
 
@@ -37,6 +37,7 @@ class Capture:
         return sum(self._tap.missed.values())
 
     def pump(self, last: bool = False) -> None:
+        """Write the frames that have come since the last call."""
         frames: list[TappedFrame] = []
         try:
             if not self.cut_short:
@@ -58,6 +59,7 @@ class Capture:
         self.frames += 1
 
     def finish(self) -> None:
+        """Write the last frames, and each link's count of those missed."""
         self.pump(last=True)
         time_ns = self._start_ns + round(self._backend.now() * 1e9)
         # What happened after the last frame has no frame to be a comment on.
@@ -68,4 +70,5 @@ class Capture:
         self._stream.flush()
 
     def close(self) -> None:
+        """Stop tapping the links."""
         self._tap.close()

@@ -11,15 +11,26 @@ from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Node
 
 Samples = list[tuple[float, bool]]
+"""When each probe was sent, and whether it came back."""
 Results = Mapping[int, Mapping[Target, Samples]]
 
 LOSSES_IN_A_ROW_FOR_DEAD = 6
 LOSSES_FOR_LOSSY = 8
-_CHANCE_THAT_CLEARS = 0.0001  # every gap between two losses is one more chance
+_CHANCE_THAT_CLEARS = 0.0001
+"""A link counts as repaired after a run without loss that is this unlikely at its loss rate.
+It is small because every gap between two losses is one more chance to be wrong."""
 
 
 @dataclass(frozen=True)
 class Finding:
+    """A faulty link or switch, as the probes show it.
+
+    >>> with Lab.start("small", sim=True) as lab:
+    ...     lab.link("p0l0", "p0s1").down()
+    ...     [str(finding) for finding in lab.health()]
+    ['p0l0-p0s1 forwards nothing']
+    """
+
     nodes: tuple[str, ...]
     """One switch, or the two ends of a link."""
     loss: float
@@ -49,12 +60,16 @@ class _Evidence:
     def of(cls, samples: Iterable[tuple[float, bool]]) -> "_Evidence":
         evidence, clean_run = cls(), 0
         for sent_at, returned in sorted(samples):
-            clean_run = clean_run + 1 if returned else 0
-            evidence.probes += bool(evidence.losses) or not returned
-            evidence.losses += not returned
-            evidence.losses_in_a_row = 0 if returned else evidence.losses_in_a_row + 1
-            evidence.last_loss_at = evidence.last_loss_at if returned else sent_at
-            if returned and evidence.losses:
+            if not returned:
+                clean_run = 0
+                evidence.probes += 1
+                evidence.losses += 1
+                evidence.losses_in_a_row += 1
+                evidence.last_loss_at = sent_at
+            elif evidence.losses:
+                clean_run += 1
+                evidence.probes += 1
+                evidence.losses_in_a_row = 0
                 # Understating the rate keeps a few early losses from being cleared too soon.
                 rate = evidence.losses / (evidence.probes - clean_run + 4)
                 if (1 - rate) ** clean_run < _CHANCE_THAT_CLEARS:

@@ -10,6 +10,8 @@ from mrclab.topo import names
 
 @dataclass(frozen=True)
 class HostStatus:
+    """A host's `name` and state, with its IPv6 `address` and its `ipv4` address on `mrc0`."""
+
     name: str
     state: str
     """running, or crashed."""
@@ -19,34 +21,44 @@ class HostStatus:
 
 @dataclass(frozen=True)
 class SwitchStatus:
+    """A switch's `name` and state, with its `p4runtime` address, if live, and its `device_id`."""
+
     name: str
     state: str
     """running, stopped, hung, booting or crashed."""
     boots: int
+    """How often it has been powered on."""
     installs: int
+    """How often the controller has installed its program and entries."""
     p4runtime: str | None
     device_id: int
 
 
 @dataclass(frozen=True)
 class LabStatus:
+    """From `Lab.status`: the lab's `name`, its `hosts` and `switches`, and what is wrong."""
+
     name: str
     switch: str
+    """bmv2, embedded or sim."""
     pid: int | None
+    """Of a live lab's first process."""
     uptime: float
+    """Seconds since it started."""
     hosts: list[HostStatus]
     switches: list[SwitchStatus]
     injected: list[Fault]
+    """The faults in force."""
     denied: list[str]
+    """The switches and links on the denylist."""
     warnings: list[str]
+    """What is wrong with the lab itself, each with its remedy."""
 
     @classmethod
     def of(cls, backend: Backend) -> "LabStatus":
-        fabric, overview, processes = (
-            backend.fabric,
-            backend.faults.call(FaultManager.overview),
-            backend.processes(),
-        )
+        """Ask a back end."""
+        overview, processes = backend.faults.call(FaultManager.overview), backend.processes()
+        fabric = backend.info.fabric
         hosts = [
             HostStatus(
                 str(host),
@@ -58,12 +70,23 @@ class LabStatus:
         ]
         switches = [
             SwitchStatus(
-                str(node), record.state, record.boots, record.installs,
-                processes.p4runtime.get(node), fabric.device_id(node),
+                name=str(node),
+                state=overview.states.get(node, "running"),
+                boots=overview.boots[node],
+                installs=overview.installs[node],
+                p4runtime=processes.p4runtime.get(node),
+                device_id=fabric.device_id(node),
             )
-            for node, record in overview.switches.items()
-        ]  # fmt: skip
+            for node in fabric.switches()
+        ]
         return cls(
-            backend.name, backend.kind, processes.pid, backend.now(), hosts, switches,
-            overview.injected, overview.denied, list(processes.warnings),
-        )  # fmt: skip
+            name=backend.info.name,
+            switch=backend.info.kind,
+            pid=processes.pid,
+            uptime=backend.now(),
+            hosts=hosts,
+            switches=switches,
+            injected=overview.injected,
+            denied=list(map(str, overview.denied)),
+            warnings=list(processes.warnings),
+        )

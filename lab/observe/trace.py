@@ -8,53 +8,69 @@ on the queue at that moment, and are taken from the frame that really left.
 from dataclasses import dataclass
 
 from mrclab.controller.entries import DROP_REASONS, MICROSECOND, Boot, switch_entries
-from mrclab.host_agent.wire.codec import UDP_PORTS, BadFrame, decode
+from mrclab.host_agent.wire.codec import IPV6, UDP_PORTS, BadFrame, decode
 from mrclab.host_agent.wire.packets import Opcode, Write
 from mrclab.lab import programs
-from mrclab.lab.backend import Backend, TappedFrame
+from mrclab.lab.backend import Backend, Capabilities, TappedFrame
 from mrclab.lab.fault_manager import FaultManager
 from mrclab.softswitch import Pipeline
 from mrclab.topo import names
-from mrclab.topo.frames import TRIM_SIZE
+from mrclab.topo.frames import BEFORE_UDP, ETHERNET_HEADER, TRIM_SIZE
 from mrclab.topo.names import Node
 
-_OUTER_DESTINATION = slice(38, 54)
-_UNCHANGED = slice(54, TRIM_SIZE)
-_CONGESTED = 0x30  # in the second byte of the IPv6 header
+_ADDRESS = 16
+_OUTER_END = ETHERNET_HEADER + IPV6.size
+# An IPv6 header ends with its source and its destination.
+_OUTER_DESTINATION = slice(_OUTER_END - _ADDRESS, _OUTER_END)
+_INNER_SOURCE = slice(BEFORE_UDP - 2 * _ADDRESS, BEFORE_UDP - _ADDRESS)
+_INNER_DESTINATION = slice(BEFORE_UDP - _ADDRESS, BEFORE_UDP)
+_UNCHANGED = slice(_OUTER_END, TRIM_SIZE)  # by any switch, even one that trims
+_ECN_BYTE, _ECN_MASK = ETHERNET_HEADER + 1, 0x30
 _OPCODE_NAMES = {int(opcode): opcode.name.replace("_", " ") for opcode in Opcode}
-_MARGIN = 2**40  # ticks between replays, so that each finds empty queues
+_TICKS_BETWEEN_REPLAYS = 2**40  # so that each finds empty queues
+_MAX_TICKS = 2**47  # within v1model's timestamps of 48 bits
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """What a switch did with one frame, from `Lab.trace`."""
+
     time: float
+    """When it arrived, on the lab's clock."""
     packet: str
+    """Its hosts and its kind, in words."""
     arrived_from: str
+    """The neighbour that sent it."""
     destination_before: str
+    """Its outer destination as it arrived."""
     lookups: list[str]
+    """Each table that was applied, with its key and the action."""
     destination_after: str | None
+    """Its outer destination as it left; None if the program dropped it."""
     sent_to: str | None
+    """The neighbour that the program chose."""
     port: int | None
+    """The port towards that neighbour."""
     outcome: str
+    """Forwarded, marked, trimmed or dropped, in words."""
 
 
 def is_self_probe(frame: bytes) -> bool:
-    return len(frame) > 94 and frame[62:78] == frame[78:94]
+    return len(frame) > BEFORE_UDP and frame[_INNER_SOURCE] == frame[_INNER_DESTINATION]
 
 
 class Tracer:
     def __init__(self, backend: Backend, switch: Node) -> None:
         self._backend = backend
-        self._fabric = backend.fabric
+        self._fabric = backend.info.fabric
         self._switch = switch
         self._pipeline = Pipeline(programs.translate(self._fabric))
-        entries = [
-            counted.entry for counted in backend.faults.call(FaultManager.read_switch, switch)[0]
-        ]
-        if backend.kind == "sim":  # which may have numbered its ports in another way
+        held, _ = backend.faults.call(FaultManager.read_switch, switch)
+        entries = [counted.entry for counted in held]
+        if not Capabilities.of(backend.info.kind).complete_tables:
             entries = switch_entries(Boot(self._fabric, switch, MICROSECOND))
         programs.insert(self._pipeline, entries)
-        self._replays = 0
+        self._ticks = 0
 
     def is_arrival(self, tapped: TappedFrame) -> bool:
         return tapped.upwards == (tapped.link.upper == self._switch)
@@ -62,10 +78,9 @@ class Tracer:
     def explain(self, arrival: TappedFrame, seen: list[TappedFrame]) -> Explanation:
         sender = arrival.link.lower if arrival.upwards else arrival.link.upper
         drops_before = self._pipeline.counter("dropped")
-        self._replays += 1
-        trace = self._pipeline.trace(
-            arrival.frame, self._fabric.port(self._switch, sender), self._replays * _MARGIN % 2**47
-        )
+        self._ticks = (self._ticks + _TICKS_BETWEEN_REPLAYS) % _MAX_TICKS
+        in_port = self._fabric.port(self._switch, sender)
+        trace = self._pipeline.trace(arrival.frame, in_port, self._ticks)
         lookups = [
             f"{step.table.split('.')[-1]} {_fields(step.key)}: "
             f"{'' if step.hit else 'miss, '}{step.action.split('.')[-1]}"
@@ -82,9 +97,16 @@ class Tracer:
             reasons = [DROP_REASONS[at] for at, _ in drops if at < len(DROP_REASONS)]
             outcome = f"dropped: {reasons[0] if reasons else 'by the program'}"
         return Explanation(
-            arrival.time, self._describe(arrival.frame), str(sender), _destination(arrival.frame),
-            lookups, after, towards, port, outcome,
-        )  # fmt: skip
+            time=arrival.time,
+            packet=self._describe(arrival.frame),
+            arrived_from=str(sender),
+            destination_before=_destination(arrival.frame),
+            lookups=lookups,
+            destination_after=after,
+            sent_to=towards,
+            port=port,
+            outcome=outcome,
+        )
 
     def _outcome(self, arrival: TappedFrame, neighbour: Node, seen: list[TappedFrame]) -> str:
         link = names.link(self._switch, neighbour)
@@ -93,30 +115,31 @@ class Tracer:
             if same and left.time >= arrival.time and not self.is_arrival(left):
                 if len(left.frame) < len(arrival.frame):
                     return f"trimmed from {len(arrival.frame)} to {len(left.frame)} bytes"
-                newly_marked = left.frame[15] & _CONGESTED > arrival.frame[15] & _CONGESTED
-                return "forwarded with an ECN mark" if newly_marked else "forwarded"
-        if self._backend.faults.call(FaultManager.overview).disturbances.get(link, 0) % 2:
-            return f"swallowed by the fault on {link}"
+                marked = left.frame[_ECN_BYTE] & _ECN_MASK > arrival.frame[_ECN_BYTE] & _ECN_MASK
+                return "forwarded with an ECN mark" if marked else "forwarded"
+        if link in self._backend.faults.call(FaultManager.overview).dropping:
+            return f"dropped by the fault on {link}"
         return "dropped: the queue was full, as the frame never left"
 
     def _describe(self, frame: bytes) -> str:
         try:
-            arrival = decode(frame, UDP_PORTS | {self._fabric.udp_port})
+            parsed = decode(frame, UDP_PORTS | {self._fabric.udp_port})
         except BadFrame as error:
             return f"{len(frame)} bytes, {error}"
-        packet = arrival.packet
-        ends = " > ".join(f"h{names.host_number(a)}" for a in (arrival.source, arrival.destination))
+        packet = parsed.packet
+        ends = " > ".join(f"h{names.host_number(a)}" for a in (parsed.source, parsed.destination))
         opcode = packet.pack()[0]
         name = _OPCODE_NAMES.get(opcode, f"opcode {opcode:#x}")
         if isinstance(packet, Write):
-            return f"{ends} {'trimmed ' * arrival.trimmed}{name}, PSN {packet.psn}"
+            return f"{ends} {'trimmed ' if parsed.trimmed else ''}{name}, PSN {packet.psn}"
         return f"{ends} {'self-probe' if is_self_probe(frame) else name}"
 
 
 def _destination(frame: bytes) -> str:
     address = frame[_OUTER_DESTINATION]
-    return names.address_text(address) if len(address) == 16 else ""
+    return names.address_text(address) if len(address) == _ADDRESS else ""
 
 
 def _fields(key: dict[str, int]) -> str:
-    return " ".join(f"{name}={value:{'#x' if value > 511 else 'd'}}" for name, value in key.items())
+    """What is too large for a port's 9 bits is a segment or an address, and reads best in hex."""
+    return " ".join(f"{name}={hex(held) if held >= 2**9 else held}" for name, held in key.items())

@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import sys
 import termios
+import tty
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -38,8 +39,8 @@ def interact(lab: Lab, commands: Collection[str], run_command: RunCommand) -> No
 def _key_by_key() -> Iterator[None]:
     before = termios.tcgetattr(sys.stdin)
     during = termios.tcgetattr(sys.stdin)
-    during[3] &= ~termios.ICANON
-    during[6][termios.VMIN], during[6][termios.VTIME] = 1, 0
+    during[tty.LFLAG] &= ~termios.ICANON
+    during[tty.CC][termios.VMIN], during[tty.CC][termios.VTIME] = 1, 0
     termios.tcsetattr(sys.stdin, termios.TCSANOW, during)
     try:
         yield
@@ -164,7 +165,9 @@ class Prompt(CLI):  # type: ignore[misc]
         """Read commands from a file. Usage: source FILE"""
         try:
             (name,) = _words(line)
-            lines = Path(name).read_text(errors="replace").splitlines()
+            lines = Path(name).read_text(encoding="utf-8-sig").splitlines()
+        except UnicodeDecodeError:
+            raise BadInput(f"{name} is not UTF-8 text", "save the file in UTF-8") from None
         except (ValueError, OSError):
             raise BadInput(f"cannot read {line!r}", "name one file of commands") from None
         for command in lines:
@@ -174,9 +177,8 @@ class Prompt(CLI):  # type: ignore[misc]
     def do_xterm(self, line: str, term: str = "xterm") -> None:
         """Open a terminal on each node. Usage: xterm NODE..."""
         if not line.split() or not os.environ.get("DISPLAY"):
-            raise BadInput(
-                "name a node, on a desktop", "or in another terminal: mrclab exec h0 bash"
-            )
+            remedy = "without one, run in another terminal: mrclab exec h0 bash"
+            raise BadInput("xterm needs a node's name and a desktop", remedy)
         program = "xterm" if term == "xterm" else "gnome-terminal"
         for name in line.split():
             node = self.mn[str(self.mn.lab.fabric.node(name))]

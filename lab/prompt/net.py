@@ -41,7 +41,7 @@ class AttachedNode:
         """The lab has checked for Mininet's tools, also in folders that are not on PATH."""
 
     def startShell(self, mnopts: str | None = None) -> None:
-        pass
+        """Not until the first command."""
 
     def _popen(self, command: list[str], **options: Any) -> "subprocess.Popen[Any]":
         options |= {"start_new_session": True, "close_fds": True}
@@ -74,9 +74,8 @@ class AttachedNode:
             return Node.read(self, size)
         except OSError:
             self.terminate()
-            raise Failed(
-                f"the shell of {self.name} has ended", "a command starts another"
-            ) from None
+            cause = f"the shell of {self.name} has ended"
+            raise Failed(cause, "a command starts another") from None
 
     def terminate(self) -> None:
         shell, self.shell, self.waiting = self.shell, None, False
@@ -141,12 +140,15 @@ class AttachedNet(FabricNet):
 
     def configLinkStatus(self, src: str, dst: str, status: str) -> None:
         link = self.lab.link(src, dst)
-        link.down() if status == "down" else link.up()
+        if status == "down":
+            link.down()
+        else:
+            link.up()
 
     def ping(self, hosts: list[Any] | None = None, timeout: str | None = None) -> Any:
         if timeout and not re.fullmatch(r"\d+(\.\d+)?", str(timeout)):
             raise BadInput(f"{timeout!r} is not a timeout", "give seconds, like: pingall 2")
-        _insist("ping", "iputils-ping")
+        _require("ping", "iputils-ping")
         return super().ping(hosts, timeout or _PING_TIMEOUT)
 
     def iperf(
@@ -159,7 +161,7 @@ class AttachedNet(FabricNet):
         port: int = 5001,
     ) -> list[str]:
         """Mininet's own kills every iperf in sight, and waits for ever on iperf 2.1."""
-        _insist("iperf", "iperf")
+        _require("iperf", "iperf")
         ends = hosts or [self.hosts[0], self.hosts[-1]]
         client, server = (self.lab.host(node.name) for node in ends)
         output(f"*** Iperf: testing {l4Type} bandwidth between {client.name} and {server.name}\n")
@@ -183,6 +185,6 @@ class AttachedNet(FabricNet):
         return result
 
 
-def _insist(program: str, package: str) -> None:
+def _require(program: str, package: str) -> None:
     if not shutil.which(program):
         raise MachineCannot(f"{program} is missing", f"run: sudo apt-get install {package}")

@@ -1,16 +1,16 @@
 """A simulated fabric behind the lab's interface."""
 
 import math
-from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from functools import partial
 
 from mrclab.common.errors import BadInput, Failed
 from mrclab.common.rpc import Local, Service
 from mrclab.host_agent.daemon.control import Control
-from mrclab.lab.backend import Processes, TappedFrame
+from mrclab.lab.backend import LabInfo, Processes, TappedFrame
 from mrclab.lab.fault_manager import FaultManager
+from mrclab.lab.faults import directions
 from mrclab.lab.sim.network import SimNetwork
-from mrclab.lab.sim.wire import Wire
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Link, Node
 from mrclab.topo.sizing import Sizing
@@ -20,13 +20,12 @@ class SimTap:
     def __init__(self, network: SimNetwork, links: list[Link]) -> None:
         self._network = network
         self._frames: list[TappedFrame] = []
-        self._hooks: list[tuple[Wire, Callable[[bytes], None]]] = []
+        self._untap = ExitStack()
         self.missed: dict[Link, int] = {}
         for link in links:
-            for upwards, ends in (True, link), (False, link[::-1]):
-                wire, hook = network.wire(*ends), partial(self._record, link, upwards)
-                wire.taps += (hook,)
-                self._hooks.append((wire, hook))
+            for sender, receiver in directions(link):
+                record = partial(self._record, link, sender == link.lower)
+                self._untap.enter_context(network.wire(sender, receiver).tapped(record))
 
     def _record(self, link: Link, upwards: bool, frame: bytes) -> None:
         self._frames.append(TappedFrame(self._network.now(), link, upwards, frame))
@@ -36,24 +35,18 @@ class SimTap:
         return frames
 
     def close(self) -> None:
-        for wire, hook in self._hooks:
-            wire.taps = tuple(other for other in wire.taps if other is not hook)
+        self._untap.close()
 
 
 class SimBackend:
-    kind = "sim"
-    wall_clock_start = 0.0
-
     def __init__(self, fabric: Fabric, seed: int, name: str = "sim") -> None:
-        self.name = name
-        self.fabric = fabric
-        self.seed = seed
+        self.info = LabInfo(name, "sim", fabric, seed)
         self.network = SimNetwork(fabric, seed)
-        operator = FaultManager(fabric, self.network)
-        self.faults: Service[FaultManager] = Local(operator)
+        manager = FaultManager(fabric, self.network)
+        self.faults: Service[FaultManager] = Local(manager)
         self._step = Sizing.of(fabric).base_rtt
         for switch in fabric.switches():
-            operator.boot(switch)
+            manager.boot(switch)
 
     def now(self) -> float:
         return self.network.clock.now
@@ -68,7 +61,7 @@ class SimBackend:
     def control(self, host: int) -> Service[Control]:
         return self.network.host(host)
 
-    def hosts_in_use(self) -> Iterable[int]:
+    def hosts_in_use(self) -> list[int]:
         return sorted(self.network.hosts)
 
     def processes(self) -> Processes:

@@ -5,7 +5,7 @@ from functools import partial
 from random import Random
 
 from mrclab.common.errors import BadInput
-from mrclab.controller.entries import PORT_COUNTERS
+from mrclab.controller.entries import NANOSECOND, PORT_COUNTERS, Boot
 from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.host_agent.agent import Agent
 from mrclab.host_agent.daemon.control import Management
@@ -14,6 +14,7 @@ from mrclab.lab.faults import Direction
 from mrclab.lab.sim.clock import Clock
 from mrclab.lab.sim.nodes import SimHost, SimSwitch
 from mrclab.lab.sim.wire import Wire
+from mrclab.softswitch import Pipeline
 from mrclab.topo import names
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Link, Node
@@ -34,7 +35,7 @@ class SimNetwork:
         self._switches: dict[Node, SimSwitch] = {}
         self._wires: dict[Direction, Wire] = {}
         self._losses: dict[Direction, float] = {}
-        self._no_carrier: set[Link] = set()
+        self._carriers: dict[Link, bool] = {}
         self._programmed: set[Node] = set()
         self._denied: list[Node | Link] = []
         self.frame_hops = 0
@@ -42,32 +43,34 @@ class SimNetwork:
     def host(self, number: int) -> SimHost:
         if number not in self.hosts:
             if len(self.hosts) >= MAX_HOSTS_IN_USE:
-                raise BadInput(
-                    f"at most {MAX_HOSTS_IN_USE} simulated hosts can be in use", "use fewer"
-                )
+                cause = f"at most {MAX_HOSTS_IN_USE} simulated hosts can be in use"
+                raise BadInput(cause, "use fewer")
             node, agent = names.host(number), Agent(self._fabric, number, self._seed)
             agent.endpoint.set_denylist(self._denied)
             for plane in agent.nic.ports:
                 link = Link(node, self._fabric.leaf_of(number, plane))
-                agent.nic.set_carrier(plane, link not in self._no_carrier)
+                agent.nic.set_carrier(plane, self._carriers.get(link, True))
             self.hosts[number] = SimHost(self.clock, agent, partial(self.wire, node))
         return self.hosts[number]
 
     def _switch(self, node: Node) -> SimSwitch:
-        switch = self._switches[node] = SimSwitch(
-            self.clock, self._fabric, node, self._program, self._rng.getrandbits(63),
-            partial(self.wire, node),
-        )  # fmt: skip
-        return switch
+        """Boot it on first use."""
+        boot = Boot(self._fabric, node, NANOSECOND)
+        pipeline = Pipeline(self._program, self._rng.getrandbits(63), ticks_per_second=10**9)
+        self._switches[node] = SimSwitch(self.clock, boot, pipeline, partial(self.wire, node))
+        return self._switches[node]
 
     def wire(self, sender: Node, receiver: Node) -> Wire:
         if (sender, receiver) not in self._wires:
             arrive = self._arrive_at_host if receiver.is_host else self._arrive_at_switch
-            wire = self._wires[sender, receiver] = Wire(
-                self.clock, self._rng, self._fabric.rate(sender, receiver),
-                self._fabric.link_delay, partial(arrive, sender, receiver),
-            )  # fmt: skip
-            wire.loss = self._losses.get((sender, receiver), 0.0)
+            self._wires[sender, receiver] = Wire(
+                self.clock,
+                self._rng,
+                byte_time=8 / self._fabric.rate(sender, receiver),
+                delay=self._fabric.link_delay,
+                deliver=partial(arrive, sender, receiver),
+                loss=self._losses.get((sender, receiver), 0.0),
+            )
         return self._wires[sender, receiver]
 
     def _arrive_at_host(self, sender: Node, receiver: Node, frame: bytes) -> None:
@@ -86,8 +89,8 @@ class SimNetwork:
         self._losses.update(losses)
         for direction in losses.keys() & self._wires.keys():
             self._wires[direction].loss = losses[direction]
+        self._carriers.update(carriers)
         for link, up in carriers.items():
-            (self._no_carrier.discard if up else self._no_carrier.add)(link)
             if link.lower.number in self.hosts:
                 self.hosts[link.lower.number].set_port(link.upper.plane, up)
 

@@ -6,28 +6,22 @@ from collections.abc import Callable
 from mrclab.common import plugins
 from mrclab.common.errors import BadInput
 from mrclab.common.rpc import Arguments, Method, Result
-from mrclab.controller.entries import (
-    NANOSECOND,
-    PORT_COUNTERS,
-    Boot,
-    common_entries,
-    port_entries,
-)
+from mrclab.controller.entries import PORT_COUNTERS, Boot, common_entries, port_entries
 from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.host_agent.agent import Agent
 from mrclab.host_agent.daemon.control import Control
 from mrclab.lab import programs
 from mrclab.lab.sim.clock import Clock
 from mrclab.lab.sim.wire import Wire
-from mrclab.softswitch import Pipeline, Program
-from mrclab.topo.fabric import Fabric, forwarding_of
+from mrclab.softswitch import Pipeline
+from mrclab.topo.fabric import forwarding_of
 from mrclab.topo.forwarding import Entry
 from mrclab.topo.names import Node
 
 WireTo = Callable[[Node], Wire]
 
-USABLE_PORTS = 510
-_EAGER_PORTS = 64
+_MAX_EAGER_PORTS = 64
+"""A switch with more gets the entries of a port only when a frame needs them."""
 
 
 class SimHost:
@@ -85,15 +79,12 @@ class SimHost:
 class SimSwitch:
     """One boot of a switch. A large one numbers its ports, and gets their entries, on first use."""
 
-    def __init__(
-        self, clock: Clock, fabric: Fabric, node: Node, program: Program, seed: int, wire_to: WireTo
-    ) -> None:
+    def __init__(self, clock: Clock, boot: Boot, pipeline: Pipeline, wire_to: WireTo) -> None:
         self._clock = clock
-        self._fabric = fabric
-        self._node = node
-        self._boot = Boot(fabric, node, NANOSECOND)
+        self._boot = boot
+        self._fabric, self._node = fabric, node = boot.fabric, boot.switch
+        self._pipeline = pipeline
         self._wire_to = wire_to
-        self._pipeline = Pipeline(program, seed, ticks_per_second=10**9)
         self._ports: dict[Node, int] = {}
         self._neighbours: dict[int, Node] = {}
         self._wires: dict[int, Wire] = {}
@@ -101,9 +92,10 @@ class SimSwitch:
         self._tables: dict[str, None] = {}
         self._insert(common_entries(self._boot))
         self._forwarding = forwarding_of(fabric)
-        self._on_demand = fabric.radix(node.tier) > _EAGER_PORTS
-        for neighbour in () if self._on_demand else fabric.neighbours(node):
-            self._route_to(neighbour)
+        self._on_demand = fabric.radix(node.tier) > _MAX_EAGER_PORTS
+        if not self._on_demand:
+            for neighbour in fabric.neighbours(node):
+                self._route_to(neighbour)
 
     def _insert(self, entries: list[Entry]) -> None:
         programs.insert(self._pipeline, entries)
@@ -112,12 +104,9 @@ class SimSwitch:
     def _port(self, neighbour: Node) -> int:
         if neighbour not in self._ports:
             port = len(self._ports) + 1
-            if port > USABLE_PORTS:
-                raise BadInput(
-                    f"traffic uses more than {USABLE_PORTS} ports of {self._node}, "
-                    "which is all that v1model has",
-                    "use fewer hosts",
-                )
+            if port > programs.MAX_PORTS:
+                cause = f"traffic uses more than {programs.MAX_PORTS} ports of {self._node}"
+                raise BadInput(f"{cause}, which is all that v1model has", "use fewer hosts")
             port = port if self._on_demand else self._fabric.port(self._node, neighbour)
             self._ports[neighbour], self._neighbours[port] = port, neighbour
         return self._ports[neighbour]

@@ -105,7 +105,7 @@ def meddling(rng, rtt):
             changed[14:16] = (6 << 12 | Dscp.TRIMMED << 6 | changed[15] & 0x3F).to_bytes(2, "big")
         frame = bytes(changed)
         for _ in range(repeat + delay):
-            wire._clock.at(wire._clock.now + rng.uniform(0, 5 * rtt), lambda _: send(wire, frame))
+            wire.clock.at(wire.clock.now + rng.uniform(0, 5 * rtt), lambda _: send(wire, frame))
         if not (lose or delay):
             send(wire, frame)
 

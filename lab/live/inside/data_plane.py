@@ -1,4 +1,4 @@
-"""The real links, switches and agents that a live lab's operator acts on."""
+"""The real links, switches and agents that a live lab's fault manager acts on."""
 
 import threading
 import time
@@ -7,38 +7,31 @@ from contextlib import suppress
 
 from mrclab.common.errors import BadInput, MrclabError
 from mrclab.controller.client import SwitchClient
-from mrclab.controller.entries import (
-    DROP_REASONS,
-    MICROSECOND,
-    PORT_COUNTERS,
-    Boot,
-    switch_entries,
-)
+from mrclab.controller.entries import DROP_REASONS, MICROSECOND, PORT_COUNTERS, Boot, switch_entries
 from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.host_agent.daemon.control import Management
 from mrclab.lab.faults import Direction
 from mrclab.lab.live.folder import LabFolder
-from mrclab.lab.live.inside.agents import Agents
 from mrclab.lab.live.inside.network import Network
-from mrclab.lab.live.inside.switches import Bmv2Switches, EmbeddedSwitches, Switches, bmv2_complaint
+from mrclab.lab.live.inside.processes import Agents
+from mrclab.lab.live.inside.switches import Bmv2Switches, EmbeddedSwitches, bmv2_complaint
 from mrclab.lab.live.protocol import LaunchRequest
 from mrclab.topo import names
 from mrclab.topo.names import Link, Node
 
 
 class LiveDataPlane:
-    def __init__(self, folder: LabFolder, order: LaunchRequest) -> None:
+    def __init__(self, folder: LabFolder, request: LaunchRequest) -> None:
         self._folder = folder
-        self._plan, self._program = order.plan, order.program
-        self._fabric = order.plan.fabric
-        is_bmv2 = order.plan.kind == "bmv2"
-        self.switches: Switches = Bmv2Switches(folder) if is_bmv2 else EmbeddedSwitches(folder)
+        self._info, self._program = request
+        self._fabric = self._info.fabric
+        is_bmv2 = self._info.kind == "bmv2"
+        self.switches = Bmv2Switches(folder) if is_bmv2 else EmbeddedSwitches(folder)
         self.network = Network(self._fabric)
-        self.agents = Agents(folder, order.plan, self.network.namespaces)
-        self.deleted_links: set[Link] = set()
+        self.agents = Agents(folder, self._info, self.network.namespaces)
 
     def now(self) -> float:
-        return time.monotonic() - self._plan.epoch
+        return time.monotonic() - self._info.epoch
 
     def set_links(self, losses: Mapping[Direction, float], carriers: Mapping[Link, bool]) -> None:
         self.network.set_links(losses, carriers)
@@ -47,11 +40,11 @@ class LiveDataPlane:
         return {
             self._fabric.port(switch, neighbour): names.interface(switch, neighbour)
             for neighbour in self._fabric.neighbours(switch)
-            if names.link(switch, neighbour) not in self.deleted_links
+            if names.link(switch, neighbour) not in self.network.known_deleted
         }
 
     def _client(self, switch: Node) -> SwitchClient:
-        address = f"unix:{self._folder.socket(switch)}"
+        address = self._folder.p4runtime(switch)
         return SwitchClient(str(switch), address, self._fabric.device_id(switch), self._program)
 
     def power_on(self, switch: Node) -> None:
@@ -81,13 +74,12 @@ class LiveDataPlane:
             return client.read_entries()
 
     def set_denylist(self, places: list[Node | Link]) -> None:
-        for host in self.agents.alive():
-            with self.agents.control(host) as control:
-                control.call(Management.set_denylist, places)
+        for control in self.agents.alive().values():
+            control.call(Management.set_denylist, places)
 
     def in_background(self, work: Callable[[], None]) -> None:
         def run() -> None:
-            with suppress(MrclabError):  # the operator has put it on the timeline
+            with suppress(MrclabError):  # the fault manager has put it on the timeline
                 work()
 
         threading.Thread(target=run, daemon=True).start()

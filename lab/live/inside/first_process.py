@@ -6,9 +6,10 @@ Usage: FOLDER LOCK LIFELINE, the last two being inherited descriptors.
 
 import os
 import signal
-import socket
 import sys
+from pathlib import Path
 
+from mrclab.common import rpc
 from mrclab.lab.live import namespaces
 
 
@@ -22,16 +23,11 @@ def main() -> None:
         signal.signal(number, lambda *_: os._exit(0))
 
     # Whoever connects is told the id of the process that listened, which must be this one.
-    listener = socket.socket(socket.AF_UNIX)
-    listener.bind(f"{folder}/lab.sock")
-    listener.listen(128)
+    listener = rpc.listen(Path(folder, "lab.sock"))
     listener.set_inheritable(True)
     os.set_inheritable(lock, False)
-    module, descriptors = (
-        "mrclab.lab.live.inside.supervisor",
-        (str(listener.fileno()), str(lifeline)),
-    )
-    arguments = [sys.executable, "-m", module, folder, *descriptors]
+    arguments = [sys.executable, "-m", "mrclab.lab.live.inside.supervisor", folder]
+    arguments += [str(listener.fileno()), str(lifeline)]
     supervisor = os.posix_spawn(sys.executable, arguments, os.environ)
     listener.close()
     os.close(lifeline)

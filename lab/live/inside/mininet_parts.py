@@ -23,24 +23,13 @@ class PlannedLink(Link):  # type: ignore[misc]
         pass
 
 
-class ShellOnDemand:
-    """Mixed into a node: its shell starts with its first command, if there ever is one."""
-
-    shell: Any
-
-    def startShell(self, mnopts: str | None = None) -> None:
-        pass
-
-    def sendCmd(self, *arguments: Any, **options: Any) -> Any:
-        if not self.shell:
-            Node.startShell(self, "-cd")
-        return Node.sendCmd(self, *arguments, **options)
-
-
-class FabricSwitch(ShellOnDemand, Switch):  # type: ignore[misc]
+class FabricSwitch(Switch):  # type: ignore[misc]
     def __init__(self, name: str, dpid: str, **params: Any) -> None:
         Node.__init__(self, name, **params)
         self.dpid, self.controlIntf = dpid, None
+
+    def startShell(self, mnopts: str | None = None) -> None:
+        """A switch has no namespace to hold open, so it needs no shell."""
 
 
 class FabricNet(Mininet):  # type: ignore[misc]

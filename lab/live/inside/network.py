@@ -7,7 +7,7 @@ import socket
 import struct
 import subprocess
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -43,14 +43,16 @@ class Network:
         }
         """Switches have none: as in any Mininet, they share the lab's own."""
         self.warnings: list[str] = []
+        self.known_deleted: frozenset[Link] = frozenset()
+        """The links that `newly_deleted` has reported."""
         self._links = {names.interface(link.upper, link.lower): link for link in fabric.links()}
 
-    def wire(self) -> None:
+    def build(self) -> None:
         switch_ports = [name for switch in self._net.switches for name in switch.intfNames()]
         for namespace in None, *self.namespaces.values():
             with in_network(namespace):
                 _set_ipv6("default", enabled=False)  # or the kernel would chatter on every port
-        self._batch(None, "ip", map(self._veth, self._net.links))
+        self._batch(None, "ip", [self._veth(link) for link in self._net.links])
         self._prepare(None, switch_ports)
         for host in self.namespaces:
             self._prepare(host, self._net[str(host)].intfNames())
@@ -69,10 +71,10 @@ class Network:
         with in_network(self._namespace(host)), socket.socket(socket.AF_UNIX) as handle:
             for port in ports:
                 _disable_offloads(handle, port)
-        rates = {port: self._fabric.rate(*self._fabric.link(port)) for port in ports}
-        shapes = [
-            line for port in ports for line in tc.shape(port, rates[port], self._largest_frame)
-        ]
+        shapes = []
+        for port in ports:  # each is named as its link is
+            rate = self._fabric.rate(*self._fabric.link(port))
+            shapes += tc.shape(port, rate, self._largest_frame)
         self._batch(host, "tc", shapes)
         self._batch(host, "ip", [f"link set {port} up" for port in ("lo", *ports)])
 
@@ -95,13 +97,18 @@ class Network:
     def _namespace(self, node: Node | None) -> int | None:
         return self.namespaces.get(node) if node else None
 
-    def deleted_links(self) -> set[Link]:
+    def newly_deleted(self) -> set[Link]:
+        new = self._deleted_links() - self.known_deleted
+        self.known_deleted |= new
+        return new
+
+    def _deleted_links(self) -> set[Link]:
         """Those whose veth pair somebody has removed by hand."""
         present = {name for _, name in socket.if_nameindex()}
         return {link for name, link in self._links.items() if name not in present}
 
     def set_links(self, losses: Mapping[Direction, float], carriers: Mapping[Link, bool]) -> None:
-        deleted = self.deleted_links()
+        deleted = self._deleted_links()
         filters: dict[Node | None, list[str]] = defaultdict(list)
         for (sender, receiver), loss in losses.items():
             if names.link(sender, receiver) not in deleted:
@@ -117,16 +124,13 @@ class Network:
         for link in links:
             self._batch(link.lower, "ip", [f"link set {link} {state}"])
 
-    def _batch(self, node: Node | None, tool: str, commands: Iterable[str]) -> None:
+    def _batch(self, node: Node | None, tool: str, commands: list[str]) -> None:
         script = "".join(f"{command}\n" for command in commands)
+        batch = [tool, "-force", "-batch", "-"]
         with in_network(self._namespace(node)):
-            run = subprocess.run(
-                [tool, "-force", "-batch", "-"], input=script, capture_output=True, text=True
-            )
+            run = subprocess.run(batch, input=script, capture_output=True, text=True)
         # A filter that the user has already removed by hand is as good as removed.
-        if run.returncode and not all(
-            line.startswith("filter del") for line in script.splitlines()
-        ):
+        if run.returncode and not all(command.startswith("filter del") for command in commands):
             raise MachineCannot(
                 f"{tool} failed: {run.stderr.strip().splitlines()[0]}",
                 "`mrclab doctor` checks for the kernel modules that a lab needs",
@@ -150,6 +154,8 @@ def _disable_offloads(handle: socket.socket, interface: str) -> None:
         fcntl.ioctl(handle, _SIOCETHTOOL, request)
         return command
 
+    # Each 32 features come as four words, of which the first says which can be changed. They are
+    # set by two: which to change, and their new values.
     _, size, *blocks = ethtool(_GET_FEATURES, _MAX_FEATURE_WORDS, *[0] * 4 * _MAX_FEATURE_WORDS)
     changeable = blocks[: 4 * size : 4]
     ethtool(_SET_FEATURES, size, *(word for mask in changeable for word in (mask, 0)))

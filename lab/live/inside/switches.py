@@ -1,33 +1,20 @@
-"""The processes of the two kinds of live switch."""
+"""The processes of the two kinds of live switch. `start` returns once P4Runtime listens."""
 
 import functools
 import subprocess
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Protocol
 
 from mrclab.common.errors import MachineCannot
-from mrclab.lab.live import processes
 from mrclab.lab.live.folder import EMBEDDED_LOG, LabFolder
+from mrclab.lab.live.inside.processes import NodeProcesses, ended
 from mrclab.lab.live.machine import BMV2
 from mrclab.softswitch import SwitchError
 from mrclab.softswitch.process import SwitchProcess
 from mrclab.topo.names import Node
 
 _FIRST_THRIFT_PORT = 20_000
-
-
-class Switches(Protocol):
-    def start(self, switch: Node, device_id: int, ports: Mapping[int, str]) -> None:
-        """Return once its P4Runtime socket listens."""
-
-    def stop(self, switch: Node) -> None: ...
-
-    def crashed(self) -> dict[Node, str]:
-        """The switches that have died unasked, and how."""
-
-    def close(self) -> None: ...
 
 
 @functools.cache
@@ -44,10 +31,9 @@ def bmv2_complaint(folder: LabFolder, switch: Node) -> str:
     return ""
 
 
-class Bmv2Switches:
+class Bmv2Switches(NodeProcesses):
     def __init__(self, folder: LabFolder) -> None:
-        self._folder = folder
-        self._running: dict[Node, subprocess.Popen[bytes]] = {}
+        super().__init__(folder)
         self._numbers: dict[Node, int] = {}
         self._lock = threading.Lock()
 
@@ -61,18 +47,14 @@ class Bmv2Switches:
                 command += ["--thrift-port", str(_FIRST_THRIFT_PORT + number)]
             if "--notifications-addr" in _bmv2_options():
                 command += ["--notifications-addr", f"ipc://{self._folder.path}/{switch}.ipc"]
-        command += ["--", "--grpc-server-addr", f"unix:{self._folder.socket(switch)}"]
-        process = self._running[switch] = processes.spawn(self._folder, switch, command)
-        processes.wait_until_listening(self._folder, switch, process)
+        self._spawn(switch, [*command, "--", "--grpc-server-addr", self._folder.p4runtime(switch)])
+        self.wait_until_listening(switch)
 
     def stop(self, switch: Node) -> None:
         if process := self._running.pop(switch, None):
             process.kill()
             process.wait()
         self._folder.socket(switch).unlink(missing_ok=True)
-
-    def crashed(self) -> dict[Node, str]:
-        return processes.ended({node: each.poll() for node, each in self._running.copy().items()})
 
     def close(self) -> None:
         """They die with the lab's first process, all at once."""
@@ -97,7 +79,7 @@ class EmbeddedSwitches:
         try:
             process.start(str(switch), device_id, self._folder.socket(switch), ports)
         except SwitchError as error:
-            raise MachineCannot(f"{switch} did not start: {error}") from None
+            raise MachineCannot(f"{switch} did not start: {error.cause}", error.remedy) from None
 
     def stop(self, switch: Node) -> None:
         if process := self._running.pop(switch, None):
@@ -105,8 +87,7 @@ class EmbeddedSwitches:
                 process.stop(str(switch))
 
     def crashed(self) -> dict[Node, str]:
-        running = self._running.copy()
-        return processes.ended({node: each.exit_status() for node, each in running.items()})
+        return ended({node: each.exit_status() for node, each in self._running.copy().items()})
 
     def close(self) -> None:
         """Its own exit closes the sockets in parallel; being killed takes 15 ms for each."""

@@ -24,47 +24,46 @@ _REVIEW_INTERVAL = 2.0
 
 class Watchdog:
     def __init__(
-        self, folder: LabFolder, fabric: Fabric, plant: LiveDataPlane, operator: FaultManager
+        self, folder: LabFolder, fabric: Fabric, data_plane: LiveDataPlane, faults: FaultManager
     ) -> None:
         self._folder = folder
         self._fabric = fabric
-        self._data_plane = plant
-        self._faults = operator
+        self._network = data_plane.network
+        self._switches = data_plane.switches
+        self._agents = data_plane.agents
+        self._faults = faults
         self._restarts: dict[Node, deque[float]] = defaultdict(lambda: deque(maxlen=_MAX_RESTARTS))
         self._stats: Mapping[int, HostStats] = {}
         self._overload = ""
         self._reviewed_at = 0.0
-        self.hosts_down: set[Node] = set()
+        self.hosts_down: frozenset[Node] = frozenset()
+        """Replaced, not changed, as clients' threads read it."""
 
     def warnings(self) -> list[str]:
         deleted = [
             f"the veth pair of {link} has been deleted; `mrclab down` and `up` rebuild it"
-            for link in sorted(self._data_plane.deleted_links)
+            for link in sorted(self._network.known_deleted)
         ]
         down = [
             f"the agent of {host} keeps dying; see `mrclab logs {host}`, then `down` and `up`"
             for host in sorted(self.hosts_down)
         ]
-        return [
-            *deleted,
-            *down,
-            *self._data_plane.network.warnings,
-            *filter(None, [self._overload]),
-        ]
+        overloaded = [self._overload] if self._overload else []
+        return [*deleted, *down, *self._network.warnings, *overloaded]
 
     def patrol(self) -> None:
-        for link in self._data_plane.network.deleted_links() - self._data_plane.deleted_links:
-            self._data_plane.deleted_links = self._data_plane.deleted_links | {link}
+        for link in self._network.newly_deleted():
             self._faults.note(link, "crash", f"the veth pair of {link} has been deleted")
-        for switch, how in self._data_plane.switches.crashed().items():
+        for switch, how in self._switches.crashed().items():
             if self._faults.switch_crashed(switch, how) and self._may_restart(switch):
                 self._faults.start_switch(switch, wait=False)
-        for host, how in self._data_plane.agents.crashed().items():
+        for host, how in self._agents.crashed().items():
             if host not in self.hosts_down:
                 self._faults.note(host, "crash", f"the agent of {host} crashed: {how}")
-                self.hosts_down = self.hosts_down | {host}
+                self.hosts_down |= {host}
                 with suppress(MrclabError, OSError):
-                    self._restart_agent(host)
+                    if self._may_restart(host):
+                        self._restart_agent(host)
         if time.monotonic() - self._reviewed_at > _REVIEW_INTERVAL:
             self._reviewed_at = time.monotonic()
             self._cap_logs()
@@ -78,26 +77,18 @@ class Watchdog:
         return allowed
 
     def _restart_agent(self, host: Node) -> None:
-        agents = self._data_plane.agents
-        if not self._may_restart(host):
-            return
-        for other in agents.alive():
-            with agents.control(other) as control:
-                control.call(Management.forget_peer, host.number)
-        agents.start(host)
-        agents.wait_for(host)
-        with agents.control(host) as control:
-            control.call(Management.set_denylist, self._faults.denied)
-            if self._fabric.probing.enabled:
-                control.call(Management.start_probing)
-        self.hosts_down = self.hosts_down - {host}
+        for peer in self._agents.alive().values():
+            peer.call(Management.forget_peer, host.number)
+        self._agents.start(host)
+        self._agents.wait_until_listening(host)
+        self._agents.controls[host].call(Management.set_denylist, self._faults.overview().denied)
+        if self._fabric.probing.enabled:
+            self._agents.controls[host].call(Management.start_probing)
+        self.hosts_down -= {host}
         self._faults.note(host, "boot", f"the agent of {host} has been restarted")
 
     def _assess_load(self) -> None:
-        stats = {}
-        for host in self._data_plane.agents.alive():
-            with self._data_plane.agents.control(host) as control:
-                stats[host.number] = control.call(Telemetry.stats)
+        stats = {host: each.call(Telemetry.stats) for host, each in self._agents.alive().items()}
         self._overload = overload.assess(self._fabric, self._stats, stats).warning
         self._stats = stats
 

@@ -55,6 +55,14 @@ def test_each_mistake_gets_a_line_and_the_prompt_goes_on(lab):
     assert "on h0" in run.stdout
 
 
+def test_a_file_of_commands_must_be_utf_8(lab, tmp_path):
+    for encoding in "utf-8-sig", "latin-1":
+        (tmp_path / encoding).write_text(f"sh echo {encoding} café\n", encoding=encoding)
+    run = typed(lab, f"source {tmp_path}/latin-1", f"source {tmp_path}/utf-8-sig")
+    assert run.stdout.split() == ["utf-8-sig", "café"]
+    assert "latin-1 is not UTF-8 text" in run.stderr and run.stderr.count("\n") == 1
+
+
 def test_leaving_ends_the_background_jobs_of_nodes(lab):
     pid = typed(lab, "h0 sleep 600 &", "h0 echo $!").stdout.split()[-1]
     assert pid.isdigit()

@@ -121,7 +121,7 @@ def test_faults_overlap_and_repair_clears_them_all(lab):
     assert counts == {"p0s1": (2, 2)}
 
 
-def test_the_ledger_accounts_for_every_frame(lab):
+def test_frame_accounting_explains_every_frame(lab):
     before = lab.count_frames()
     lab.link("p0l0", "p0s1").loss("50%")
     lab.host("h0").send_frame(0, bytes(60))
@@ -130,7 +130,7 @@ def test_the_ledger_accounts_for_every_frame(lab):
     lab.repair()
     lab.sleep("2s")
     balance = lab.count_frames() - before
-    assert balance.dropped["not_ipv6"] == 1 and balance.swallowed > 0
+    assert balance.dropped["not_ipv6"] == 1 and balance.dropped_by_fault == balance.swallowed > 0
     assert (balance.lost, balance.in_transit) == (0, 0)
 
 
