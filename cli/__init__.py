@@ -1,1 +1,1 @@
-"""The `mrclab` command: argument parsing and rendering, a file for each command."""
+"""The `mrclab` command: argument parsing and rendering."""

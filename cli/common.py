@@ -14,12 +14,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from mrclab.common.units import format_rate
+
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    from mrclab.lab import Lab
+    from mrclab.lab import Event, Lab
     from mrclab.topo.fabric import Fabric
 
 LabOption = Annotated[
@@ -35,6 +37,8 @@ SwitchOption = Annotated[
     str,
     typer.Option("--switch", metavar="KIND", help="bmv2, embedded, or auto: BMv2 if installed."),
 ]
+Source = Annotated[str, typer.Argument(metavar="SRC", help="The sending host.")]
+Destination = Annotated[str, typer.Argument(metavar="DST", help="The receiving host.")]
 
 GOOD, DOUBTFUL, BAD, QUIET = "green", "yellow", "red", "dim"
 STATE_STYLES = {
@@ -44,6 +48,7 @@ STATE_STYLES = {
 }
 SWITCH_NAMES = {"bmv2": "BMv2", "embedded": "the embedded switch", "sim": "the simulator"}
 
+_REPORTED_BY_HOSTS = ("retired", "revived", "moved", "port", "error")
 _PIPE_WIDTH = 200
 
 
@@ -57,11 +62,8 @@ def console(stderr: bool = False) -> "Console":
     """It takes no text for markup, so that users' names stay as they are."""
     from rich.console import Console
 
-    piped = not (sys.stderr if stderr else sys.stdout).isatty()
-    return Console(
-        stderr=stderr, markup=False, highlight=False, emoji=False,
-        width=_PIPE_WIDTH if piped else None,
-    )  # fmt: skip
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else _PIPE_WIDTH
+    return Console(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
 
 
 def styled(text: str, style: str | None = None) -> "Text":
@@ -80,8 +82,19 @@ def say(*parts: "str | Text") -> None:
     console().print(*parts, soft_wrap=True)
 
 
-def warn(message: str) -> None:
-    console(stderr=True).print(styled("warning:", DOUBTFUL), message, soft_wrap=True)
+def warn(*messages: str) -> None:
+    """A line for each that is not empty."""
+    for message in filter(None, messages):
+        console(stderr=True).print(styled("warning:", DOUBTFUL), message, soft_wrap=True)
+
+
+def event_line(event: "Event", alike: int = 0) -> "Text":
+    """`alike` further events, of the same kind and reason, share the line."""
+    more = f" and {alike} more" if alike else ""
+    words = f"{event.subject}{more}: {event.reason}" if event.subject else event.text
+    reporter = f"{event.node}: " if event.kind in _REPORTED_BY_HOSTS else ""
+    kind = styled(f"{event.kind:8}", STATE_STYLES.get(event.kind, ""))
+    return styled(f"{event.time:9.3f} s  ", "").append(kind).append(reporter + words)
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -95,8 +108,8 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> "Table":
 
     result = Table(box=None, pad_edge=False, header_style="bold")
     for header in headers:
-        side = "right" if header.endswith(">") else "left"
-        result.add_column(header.removesuffix(">"), justify=side, overflow="fold")  # type: ignore[arg-type]
+        title = header.removesuffix(">")
+        result.add_column(title, justify="left" if title == header else "right", overflow="fold")
     for row in rows:
         result.add_row(*(cell if isinstance(cell, Text) else Text(str(cell)) for cell in row))
     return result
@@ -121,6 +134,7 @@ def progress(first: str) -> Iterator[Callable[[str], None]]:
 
 
 def attach(name: str | None) -> "Lab":
+    """A command need not close it: the lab frees what a client made when its sockets close."""
     from mrclab.lab import Lab
 
     return Lab.attach(name)
@@ -133,8 +147,6 @@ def overrides(assignments: list[str] | None) -> dict[str, Any]:
 
 
 def describe(fabric: "Fabric") -> str:
-    from mrclab.common.units import format_rate
-
     rates = dict.fromkeys(format_rate(fabric.tier_rate(tier)) for tier in ("host", "leaf"))
     return (
         f"{count(fabric.host_count, 'host')} on {count(fabric.planes, 'plane')} of "

@@ -4,80 +4,55 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
-from mrclab.cli import (
-    capture,
-    compile,
-    demo,
-    deny,
-    dissector,
-    doctor,
-    drill,
-    exec,
-    health,
-    link,
-    logs,
-    new,
-    paths,
-    plan,
-    repair,
-    shell,
-    status,
-    sweep,
-    switch,
-    top,
-    traffic,
-    up,
-    write,
-)
+from mrclab.cli import drill, new, sweep, traffic
+from mrclab.cli.commands import capture, demo, faults, labs, look, send, switch, tools
 from mrclab.cli.common import LabOption, example
 from mrclab.cli.signals import Interrupter
-from mrclab.common.errors import MachineCannot, MrclabError, full_disk_remedy
+from mrclab.common.errors import BadInput, MachineCannot, MrclabError, full_disk_remedy
 
 Command = Callable[..., None] | typer.Typer
-
-_HELP_FLAGS = ["-h", "--help"]
 
 # By the panel of the help in which they appear: each command, and an example of it.
 COMMANDS: dict[str, dict[str, tuple[Command, str]]] = {
     "Run a lab": {
         "demo": (demo.demo, "demo"),
-        "up": (up.up, "up small --set link_rate=5Mbit"),
-        "down": (up.down, "down"),
-        "list": (up.list_labs, "list"),
-        "shell": (shell.shell, "shell"),
+        "up": (labs.up, "up small --set link_rate=5Mbit"),
+        "down": (labs.down, "down"),
+        "list": (labs.list_labs, "list"),
+        "shell": (labs.shell, "shell"),
     },
     "Send traffic": {
-        "write": (write.write, "write h0 h5 --size 16MiB"),
+        "write": (send.write, "write h0 h5 --size 16MiB"),
         "traffic": (traffic.app, "traffic start ring h0 h2 h4"),
-        "exec": (exec.run_on_node, "exec h0 -- ping h5"),
+        "exec": (send.run_on_node, "exec h0 -- ping h5"),
     },
     "Break things": {
-        "link": (link.app, "link down p0l0 p0s1"),
+        "link": (faults.link_app, "link down p0l0 p0s1"),
         "switch": (switch.app, "switch reboot p0s1"),
-        "repair": (repair.repair, "repair"),
-        "deny": (deny.deny, "deny p0s1"),
-        "allow": (deny.allow, "allow p0s1"),
+        "repair": (faults.repair, "repair"),
+        "deny": (faults.deny, "deny p0s1"),
+        "allow": (faults.allow, "allow p0s1"),
     },
     "Look": {
-        "status": (status.status, "status --events"),
-        "top": (top.top, "top"),
-        "paths": (paths.paths, "paths h0 h5"),
-        "health": (health.health, "health"),
+        "status": (look.status, "status --events"),
+        "top": (look.top, "top"),
+        "paths": (look.paths, "paths h0 h5"),
+        "health": (look.health, "health"),
         "capture": (capture.capture, "capture h0 p0l0-p0s1 -w trace.pcapng --duration 5s"),
-        "dissector": (dissector.app, "dissector install"),
-        "logs": (logs.logs, "logs h0"),
+        "dissector": (capture.dissector_app, "dissector install"),
+        "logs": (look.logs, "logs h0"),
     },
     "Experiment": {
         "drill": (drill.drill, "drill link-flap --sim"),
         "sweep": (sweep.sweep, "sweep link-flap --sim --vary planes=2,4,8 --seeds 5"),
         "new": (new.app, "new drill my-drill"),
-        "plan": (plan.plan, "plan --radix 512 --planes 8"),
-        "compile": (compile.compile_p4, "compile my-switch"),
-        "doctor": (doctor.doctor, "doctor"),
+        "plan": (tools.plan, "plan --radix 512 --planes 8"),
+        "compile": (tools.compile_p4, "compile my-switch"),
+        "doctor": (tools.doctor, "doctor"),
     },
 }
 
@@ -85,7 +60,7 @@ app = typer.Typer(
     name="mrclab",
     epilog=example("demo"),
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": _HELP_FLAGS},
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 for panel, commands in COMMANDS.items():
     for name, (command, sample) in commands.items():
@@ -120,42 +95,31 @@ def _options(
         os.environ["MRCLAB_LAB"] = lab
 
 
-def _hide_python_types(command: Any) -> None:
-    """Newer Typers show `--json <bool>` in the help, as if a flag took a value."""
-    for parameter in command.get_params(typer.Context(command, help_option_names=_HELP_FLAGS)):
-        if parameter.param_type_name == "argument" or parameter.is_flag:
-            parameter.display_type_rich = lambda ctx: None
-    for inner in getattr(command, "commands", {}).values():
-        _hide_python_types(inner)
-
-
-def _fail(message: str, exit_status: int) -> NoReturn:
-    print(f"mrclab: {message}", file=sys.stderr)
-    sys.exit(exit_status)
+def _fail(error: MrclabError) -> NoReturn:
+    print(f"mrclab: {error}", file=sys.stderr)
+    sys.exit(error.exit_status)
 
 
 def main() -> None:
     interrupter = Interrupter()
     interrupter.install()
     try:
-        command = typer.main.get_command(app)
-        _hide_python_types(command)
-        sys.exit(command(sys.argv[1:] or ["--help"], prog_name="mrclab", standalone_mode=False))
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="mrclab", standalone_mode=False))
     except MrclabError as error:
-        _fail(str(error), error.exit_status)
+        _fail(error)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         remedy = full_disk_remedy(error) or "mend that"
-        _fail(f"{where}{error.strerror or error}; {remedy}", MachineCannot.exit_status)
+        _fail(MachineCannot(f"{where}{error.strerror or error}", remedy))
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(128 + signal.SIGINT)
-    except Exception as error:
-        if interrupter.has_raised:  # a C extension that was being imported makes it an ImportError
-            sys.exit(128 + signal.SIGINT)
-        # Typer's releases differ in where its usage errors are defined, but not in their shape.
-        if not hasattr(error, "format_message"):
-            raise
-        context = getattr(error, "ctx", None)
+    except typer.TyperException as error:
+        # Only some usage errors know which command they are about.
+        context: typer.Context | None = getattr(error, "ctx", None)
         usage = f"{context.command_path if context else 'mrclab'} --help"
         message = " ".join(error.format_message().split()).rstrip(".")
-        _fail(message if message.endswith("?") else f"{message}; see `{usage}`", 2)
+        _fail(BadInput(message, "" if message.endswith("?") else f"see `{usage}`"))
+    except Exception as error:
+        if not interrupter.caused(error):
+            raise
+        sys.exit(128 + signal.SIGINT)

@@ -3,12 +3,19 @@
 import os
 import sys
 from collections.abc import Mapping
+from dataclasses import asdict, astuple
 from typing import Annotated
 
 import typer
 
 from mrclab.cli import common
-from mrclab.cli.common import JsonOption, LabOption, example
+from mrclab.cli.common import (
+    JsonOption,
+    LabOption,
+    example,
+    say,
+    styled,
+)
 
 app = typer.Typer(help="Reboot, hang or inspect a switch.")
 
@@ -22,43 +29,39 @@ def reboot(
     lab: LabOption = None,
 ) -> None:
     """Power a switch off and on. Returns when it forwards again."""
-    with common.attach(lab) as running:
-        switch = running.switch(name)
-        with common.progress(f"rebooting {switch.name}"):
-            switch.reboot(downtime)
-    common.say(f"{switch.name} has rebooted, and forwards again.")
+    switch = common.attach(lab).switch(name)
+    with common.progress(f"rebooting {switch.name}"):
+        switch.reboot(downtime)
+    say(f"{switch.name} has rebooted, and forwards again.")
 
 
 @app.command(epilog=example("switch stop p0s1"))
 def stop(name: Name, lab: LabOption = None) -> None:
     """Power a switch off."""
-    with common.attach(lab) as running:
-        switch = running.switch(name)
-        switch.stop()
-    common.say(f"{switch.name} is stopped.")
+    switch = common.attach(lab).switch(name)
+    switch.stop()
+    say(f"{switch.name} is stopped.")
 
 
 @app.command(epilog=example("switch start p0s1"))
 def start(name: Name, lab: LabOption = None) -> None:
     """Boot a stopped switch, or end a hang. Returns when it forwards again."""
-    with common.attach(lab) as running:
-        switch = running.switch(name)
-        switch.start()
-    common.say(f"{switch.name} is forwarding.")
+    switch = common.attach(lab).switch(name)
+    switch.start()
+    say(f"{switch.name} is forwarding.")
 
 
 @app.command(epilog=example("switch hang p0s1"))
 def hang(name: Name, lab: LabOption = None) -> None:
     """Have a switch forward nothing, while its links stay up and P4Runtime answers."""
-    with common.attach(lab) as running:
-        switch = running.switch(name)
-        switch.hang()
-    common.say(f"{switch.name} hangs.")
+    switch = common.attach(lab).switch(name)
+    switch.hang()
+    say(f"{switch.name} hangs.")
 
 
 def _fields(values: Mapping[str, int | tuple[int, int]]) -> str:
     def show(name: str, value: int) -> str:
-        if name in ("source", "destination") and value < 2**48:
+        if name in ("source", "destination") and value < 2**48:  # an Ethernet address
             return value.to_bytes(6, "big").hex(":")
         return f"{value:#x}" if name in ("block", "usid") else str(value)
 
@@ -71,28 +74,22 @@ def _fields(values: Mapping[str, int | tuple[int, int]]) -> str:
 @app.command(epilog=example("switch tables p0l0"))
 def tables(name: Name, lab: LabOption = None, as_json: JsonOption = False) -> None:
     """Print a switch's entries and counters, as read over P4Runtime."""
-    from dataclasses import asdict, astuple
-
-    with common.attach(lab) as running:
-        found = running.switch(name).tables()
+    found = common.attach(lab).switch(name).tables()
+    entries = [(counted.entry, counted.packets) for counted in found.entries]
     if as_json:
-        entries = [asdict(item.entry) | {"packets": item.packets} for item in found.entries]
-        return common.print_json(asdict(found) | {"entries": entries})
-    for table in dict.fromkeys(item.entry.table for item in found.entries):
+        flat = [asdict(entry) | {"packets": packets} for entry, packets in entries]
+        return common.print_json(asdict(found) | {"entries": flat})
+    for table in dict.fromkeys(entry.table for entry, _ in entries):
         rows = [
-            [
-                _fields(item.entry.match),
-                f"{item.entry.action} {_fields(item.entry.params)}",
-                item.packets,
-            ]
-            for item in found.entries
-            if item.entry.table == table
+            [_fields(entry.match), f"{entry.action} {_fields(entry.params)}", packets]
+            for entry, packets in entries
+            if entry.table == table
         ]
         common.print_table([table, "action", "frames>"], sorted(rows))
-        common.say()
+        say()
     headers = ["port>", "towards", "received>", "sent>", "marked>", "trimmed>"]
     common.print_table(headers, map(astuple, found.ports))
-    common.say()
+    say()
     common.print_table(["dropped", "frames>"], found.dropped.items())
 
 
@@ -101,10 +98,9 @@ def shell(name: Name, lab: LabOption = None) -> None:
     """Open p4runtime-shell on a switch."""
     from mrclab.lab.live.enter import python_command
 
-    with common.attach(lab) as running:
-        switch = running.switch(name)
-        switch.tables()  # which says so, if the switch is off
-        arguments = ["--grpc-addr", switch.p4runtime, "--device-id", str(switch.device_id)]
+    switch = common.attach(lab).switch(name)
+    switch.tables()  # which says so, if the switch is off
+    arguments = ["--grpc-addr", switch.p4runtime, "--device-id", str(switch.device_id)]
     os.execv(sys.executable, [*python_command("p4runtime_sh.shell"), *arguments])
 
 
@@ -122,13 +118,13 @@ def trace(
     if as_json:
         return common.print_json(explanations)
     if not explanations:
-        common.say("No frame came. Start some traffic, like: mrclab traffic start ring")
+        say("No frame came. Start some traffic, like: mrclab traffic start ring")
     for step in explanations:
-        common.say(common.styled(f"{step.time:.6f} s  {step.packet}", "bold"))
-        common.say(f"  in     from {step.arrived_from}, to {step.destination_before}")
+        say(styled(f"{step.time:.6f} s  {step.packet}", "bold"))
+        say(f"  in     from {step.arrived_from}, to {step.destination_before}")
         for lookup in step.lookups:
-            common.say(f"  table  {lookup}")
+            say(f"  table  {lookup}")
         if step.sent_to:
-            common.say(f"  out    port {step.port} to {step.sent_to}, as {step.destination_after}")
+            say(f"  out    port {step.port} to {step.sent_to}, as {step.destination_after}")
         style = common.GOOD if step.outcome == "forwarded" else common.DOUBTFUL
-        common.say("        ", common.styled(step.outcome, style))
+        say("        ", styled(step.outcome, style))

@@ -1,14 +1,29 @@
-"""`mrclab plan`."""
+"""`plan`, `compile` and `doctor`, which need no lab."""
 
-import dataclasses
+import sys
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mrclab.cli.common import JsonOption, count, print_json, print_table, say
-from mrclab.common.errors import BadInput
+from mrclab.cli import common
+from mrclab.cli.common import (
+    BAD,
+    DOUBTFUL,
+    GOOD,
+    JsonOption,
+    count,
+    say,
+    styled,
+)
+from mrclab.common.errors import BadInput, MachineCannot
+from mrclab.common.units import (
+    format_rate,
+    format_share,
+    parse_rate,
+)
 
 if TYPE_CHECKING:
     from mrclab.topo.planner import Design, Proposal
@@ -33,7 +48,7 @@ def plan(
     as_json: JsonOption = False,
 ) -> None:
     """Size a fabric from its switches or its hosts, beside a single plane of the same chips."""
-    from mrclab.common.units import parse_rate
+    from mrclab.common.files import write_together
     from mrclab.topo.drawing import fabric_svg
     from mrclab.topo.planner import plan_fabric
 
@@ -44,30 +59,19 @@ def plan(
         raise BadInput(f"{svg} is named for both the fabric and its picture", "name two files")
     files = {output: result.fabric_file()} if output else {}
     files |= {svg: fabric_svg(result.fabric)} if svg else {}
-    _write(files, force)
+    if not force and (there := [path for path in files if path.is_file()]):
+        raise BadInput(f"{there[0]} exists", "name another file, or replace it with --force")
+    write_together({path: text.encode() for path, text in files.items()})
     if as_json:
         shape = {key: getattr(result.fabric, key) for key in ("leaves", "spines", "hosts_per_leaf")}
-        print_json(
-            dataclasses.asdict(result.design) | shape | {"single_plane": result.single_plane}
-        )
-        return
+        single_plane = {"single_plane": result.single_plane}
+        return common.print_json(asdict(result.design) | shape | single_plane)
     _show(result)
     for path in files:
         say(f"Wrote {path}")
 
 
-def _write(files: dict[Path, str], force: bool) -> None:
-    from mrclab.common.files import write_together
-
-    for path in files:
-        if path.is_file() and not force:
-            raise BadInput(f"{path} exists", "name another file, or replace it with --force")
-    write_together({path: text.encode() for path, text in files.items()})
-
-
 def _show(result: "Proposal") -> None:
-    from mrclab.common.units import format_rate, format_share
-
     fabric, design = result.fabric, result.design
     say(
         f"{count(design.hosts, 'host')} at {format_rate(design.planes * design.port_speed)}. "
@@ -89,9 +93,49 @@ def _show(result: "Proposal") -> None:
     designs = [design]
     if result.single_plane and design.planes > 1:
         designs.append(result.single_plane)
-    print_table(
+    common.print_table(
         ["", *(f"{count(each.planes, 'plane')}>" for each in designs)],
         [[label, *map(cell, designs)] for label, cell in rows.items()],
     )
     if result.single_plane is None:
         say("\nAs a single plane, these switches would have too few ports to join the hosts.")
+
+
+def compile_p4(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(metavar="DIR", help="From `mrclab new p4`. Default: mrclab's own program."),
+    ] = None,
+) -> None:
+    """Compile a P4 program with p4c."""
+    from mrclab.p4 import program
+
+    folder = folder or program.BUILT_IN
+    with common.progress(f"compiling {folder}"):
+        warnings = program.compile_program(folder)
+    if warnings:
+        print(warnings, file=sys.stderr)
+    say(f"Compiled into {folder / 'compiled'}.")
+
+
+def doctor(as_json: JsonOption = False) -> None:
+    """Check this machine, and say how to install what is missing."""
+    from mrclab.lab.live import machine
+
+    with common.progress("checking"):
+        checks = machine.survey()
+    ready = all(check.found for check in checks if check.required)
+    kind = machine.choose_switch("auto")
+    if as_json:
+        common.print_json({"ready": ready, "switch": kind, "checks": checks})
+    else:
+        for check in checks:
+            if check.found:
+                say(styled("ok      ", GOOD), f"{check.name}: {check.found}")
+            else:
+                mark = styled("missing ", BAD) if check.required else styled("optional", DOUBTFUL)
+                say(mark, f"{check.name}, needed {check.purpose}; {check.remedy}")
+        if ready:
+            say(f"\nLabs can run here, on {common.SWITCH_NAMES[kind]}.")
+    if not ready:
+        raise typer.Exit(MachineCannot.exit_status)

@@ -1,14 +1,12 @@
 """The picture that `top` draws."""
 
 from collections import Counter, deque
-from dataclasses import replace
 from itertools import groupby
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from mrclab.cli import common
-from mrclab.cli.status import event_line
 from mrclab.common.units import format_rate
 from mrclab.lab import Event, HostStats, Lab
 
@@ -16,6 +14,9 @@ _BARS = "▁▂▃▄▅▆▇█"
 _CELLS = {"good": "●", "skip": "◐", "assumed_bad": "✕", "denied": "-"}
 _IDLE = "·"
 _GAP = 3
+
+Readings = dict[int, tuple[HostStats, HostStats]]
+"""By host: its counters at the last view, and now."""
 
 
 class TopView:
@@ -47,18 +48,10 @@ class TopView:
 
     def _event_lines(self) -> list[Text]:
         """A failed port retires all the paths of a plane, and one line is enough for those."""
+        runs = groupby(self._events, lambda each: (each.node, each.kind, each.reason or each.text))
+        return [common.event_line(first, len(alike)) for _, (first, *alike) in runs]
 
-        def cause(event: Event) -> object:
-            return event.node, event.kind, event.details.get("reason", event.text)
-
-        lines = []
-        for _, run in groupby(self._events, cause):
-            first, *alike = run
-            more = f" and {len(alike)} more:" if alike else ":"
-            lines.append(event_line(replace(first, text=first.text.replace(":", more, 1))))
-        return lines
-
-    def _host_rows(self, readings: dict[int, tuple[HostStats, HostStats]]) -> list[list[object]]:
+    def _host_rows(self, readings: Readings) -> list[list[object]]:
         """The busiest first, in case not all fit. Counts are for a second."""
         rows = []
         for host, (old, new) in readings.items():
@@ -82,22 +75,22 @@ class TopView:
             rows.append((not busy, host, row))
         return [row for *_, row in sorted(rows, key=lambda item: item[:2])]
 
-    def _grids(self, readings: dict[int, tuple[HostStats, HostStats]], width: int) -> list[Text]:
-        """A grid for each of as many pairs as fit: those with bad paths first, then the busy."""
-        bad: Counter[tuple[int, int]] = Counter()
+    def _grids(self, readings: Readings, width: int) -> list[Text]:
+        """A grid for each of as many pairs as fit: the busy first, and of those the troubled."""
+        bad: set[tuple[int, int]] = set()
         packets: Counter[tuple[int, int]] = Counter()
         for host, (old, new) in readings.items():
-            for key, (state, sent) in new.paths.items():
+            for (peer, plane, spine), (state, sent) in new.paths.items():
                 if sent:
-                    bad[host, key[0]] += state == "assumed_bad"
-                    packets[host, key[0]] += sent - old.paths.get(key, ("", 0))[1]
+                    packets[host, peer] += sent - _sent(old, peer, plane, spine)
+                    if state == "assumed_bad":
+                        bad.add((host, peer))
         if not packets:
             return [Text("No traffic yet. Try: mrclab traffic start ring", common.QUIET)]
-        pairs = sorted(packets, key=lambda pair: (not packets[pair], not bad[pair], pair))
+        pairs = sorted(packets, key=lambda pair: (not packets[pair], pair not in bad, pair))
         column = max(self._lab.fabric.spines, 8) + _GAP
-        grids = [
-            self._grid(*pair, *readings[pair[0]]) for pair in pairs[: max(1, (width - 2) // column)]
-        ]
+        shown = pairs[: max(1, (width - 2) // column)]
+        grids = [self._grid(host, peer, *readings[host]) for host, peer in shown]
         labels = ["", *(f"p{plane}" for plane in range(self._lab.fabric.planes))]
         lines = []
         for label, cells in zip(labels, zip(*grids, strict=True), strict=True):
@@ -116,12 +109,16 @@ class TopView:
                 state, sent = new.paths.get((peer, plane, spine), ("good", 0))
                 if spine not in spines:
                     line.append(" ")
-                elif state == "good" and sent == old.paths.get((peer, plane, spine), ("", 0))[1]:
+                elif state == "good" and sent == _sent(old, peer, plane, spine):
                     line.append(_IDLE, common.QUIET)
                 else:
                     line.append(_CELLS[state], common.STATE_STYLES[state])
             lines.append(line)
         return lines
+
+
+def _sent(stats: HostStats, peer: int, plane: int, spine: int | None) -> int:
+    return stats.paths.get((peer, plane, spine), ("good", 0))[1]
 
 
 def _bar(use: float, down: bool) -> Text:

@@ -1,20 +1,30 @@
-"""`write`."""
+"""`write` and `exec`."""
 
-import dataclasses
+import os
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mrclab.cli import common
-from mrclab.cli.common import JsonOption, LabOption
+from mrclab.cli.common import (
+    Destination,
+    JsonOption,
+    LabOption,
+    Source,
+    say,
+    styled,
+)
 from mrclab.common.errors import BadInput
+from mrclab.common.units import (
+    format_duration,
+    format_rate,
+    format_size,
+)
 
 if TYPE_CHECKING:
     from mrclab.lab import JobStatus
-
-Source = Annotated[str, typer.Argument(metavar="SRC", help="The sending host.")]
-Destination = Annotated[str, typer.Argument(metavar="DST", help="The receiving host.")]
 
 
 def write(
@@ -32,33 +42,35 @@ def write(
     as_json: JsonOption = False,
 ) -> None:
     """RDMA-write from one host to another, and verify what arrives."""
-    from mrclab.common.units import format_duration, format_rate, format_size
-
     if [size, duration, file].count(None) != 2 or (file is None) != (to is None):
         raise BadInput("give one of --size 16MiB, --duration 5s, or --file IN with --to OUT")
     with common.attach(lab) as running, common.progress("connecting") as show:
 
         def report(status: "JobStatus") -> None:
             rate = status.placed * 8 / max(running.now - status.started, 0.1)
-            show(
-                f"{format_size(status.delivered)} written, {format_rate(rate)}, "
-                f"{status.retransmits} resent"
-            )
+            written = format_size(status.delivered)
+            show(f"{written} written, {format_rate(rate)}, {status.retransmits} resent")
 
         result = running.write(
             source, destination, size=size, duration=duration, file=file, to=to, progress=report
         )
     if as_json:
-        common.print_json(dataclasses.asdict(result) | {"goodput": result.goodput})
+        common.print_json(asdict(result) | {"goodput": result.goodput})
     else:
-        common.say(
-            f"{format_size(result.bytes)} in {format_duration(result.seconds)}, "
-            f"{format_rate(result.goodput)},",
-            common.styled("verified", common.GOOD),
-        )
-        common.say(
+        moved = f"{format_size(result.bytes)} in {format_duration(result.seconds)}"
+        say(f"{moved}, {format_rate(result.goodput)},", styled("verified", common.GOOD))
+        say(
             f"{common.count(result.retransmits, 'packet')} resent, {result.trimmed:,} trimmed, "
             f"{common.count(result.paths_retired, 'path')} retired"
         )
-    if result.warning:
-        common.warn(result.warning)
+    common.warn(result.warning)
+
+
+def run_on_node(
+    node: Annotated[str, typer.Argument(metavar="NODE", help="A host, or a switch.")],
+    command: Annotated[list[str], typer.Argument(metavar="COMMAND", help="Put -- before it.")],
+    lab: LabOption = None,
+) -> None:
+    """Run a command on a node's network, with your files, streams and its exit status."""
+    arguments = common.attach(lab).command(node, command)
+    os.execv(arguments[0], arguments)

@@ -1,16 +1,20 @@
-"""`capture`."""
+"""`capture` and `dissector`."""
 
 import math
 import os
 import sys
 from contextlib import ExitStack, suppress
-from typing import Annotated, BinaryIO, cast
+from io import BufferedWriter
+from pathlib import Path
+from typing import Annotated, BinaryIO
 
 import typer
 
 from mrclab.cli import common
-from mrclab.cli.common import LabOption
+from mrclab.cli.common import LabOption, example, say
 from mrclab.common.errors import BadInput
+
+dissector_app = typer.Typer(help="Teach Wireshark to read MRC.")
 
 
 def capture(
@@ -36,12 +40,10 @@ def capture(
         for place in places or ():
             running.fabric.links_of(place)
         length = math.inf if duration is None else running.seconds(duration)
-        target = (
-            _open_window() if output is None else sys.stdout.buffer if output == "-" else output
-        )
+        target = _open_target(output)
         try:
             recording = stack.enter_context(running.capture(target, *places or ()))
-            print("Capturing." + " Ctrl-C ends it." * (duration is None), file=sys.stderr)
+            print("Capturing." if duration else "Capturing. Ctrl-C ends it.", file=sys.stderr)
             end = running.now + length
             with common.progress("capturing") as show, suppress(KeyboardInterrupt):
                 while running.now < end and not recording.cut_short:
@@ -53,13 +55,45 @@ def capture(
             stack.__exit__(*sys.exc_info())
             return
     print(f"{common.count(recording.frames, 'frame')}, {recording.missed} missed.", file=sys.stderr)
-    if recording.cut_short:
-        common.warn(recording.cut_short)
+    common.warn(recording.cut_short)
     if recording.missed:
         common.warn("the capture could not keep up; capture fewer links, or lower link_rate")
 
 
-def _open_window() -> BinaryIO:
+def _open_target(output: str | None) -> str | BinaryIO:
+    if output is not None:
+        return sys.stdout.buffer if output == "-" else output
     from mrclab.wireshark.install import open_live
 
-    return cast(BinaryIO, open_live().stdin)
+    window = open_live().stdin
+    assert isinstance(window, BufferedWriter)
+    return window
+
+
+@dissector_app.command(epilog=example("dissector path"))
+def path() -> None:
+    """Print where the Lua dissector is, for tshark -X lua_script:PATH."""
+    from mrclab.wireshark.install import dissector_path
+
+    print(dissector_path())
+
+
+@dissector_app.command(epilog=example("dissector install"))
+def install() -> None:
+    """Install the dissector and its profile for you."""
+    from mrclab.wireshark import install as installer
+
+    for written in installer.install():
+        say(str(written))
+    say(f"Open captures with: wireshark -C {installer.PROFILE_NAME} FILE")
+
+
+@dissector_app.command(epilog=example("dissector export /vagrant/wireshark-files"))
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")] = Path("mrclab-wireshark"),
+) -> None:
+    """Write the dissector and its profile out, for a desktop outside the VM."""
+    from mrclab.wireshark import install as installer
+
+    for written in installer.export(folder):
+        say(str(written))
