@@ -10,7 +10,7 @@ from mrclab.drills.run import tables
 from mrclab.drills.run.commands import RunningCommand
 from mrclab.drills.run.injector import Injector
 from mrclab.drills.run.recording import Diagnosis, Recording, Sample
-from mrclab.drills.spec.plan import Plan, in_virtual_time
+from mrclab.drills.spec.plan import Plan
 from mrclab.drills.spec.scenario import Scenario
 from mrclab.drills.spec.timeline import Action
 from mrclab.drills.spec.traffic import PlannedJob
@@ -79,7 +79,7 @@ class Player:
             self._injector.finish()
             self._stop_traffic()
             recording.frames = lab.count_frames() - frames
-            machine = lab.strain(stats_before, stats_after, recording.frames)
+            machine = lab.overload_report(stats_before, stats_after, recording.frames)
             recording.machine = self._with_lag(machine)
             if watch_tables:
                 recording.rewritten = tables.written_since(tables_before, lab, self._scenario)
@@ -94,7 +94,7 @@ class Player:
         """Of tasks at one time: traffic starts, the lab is looked at, and then it is changed."""
         scenario, duration = self._scenario, self._scenario.duration
         count = min(SAMPLES, duration / scenario.sizing.frame_time)
-        if not in_virtual_time(self._lab):
+        if not self._lab.capabilities.virtual_time:
             count = min(count, duration / MIN_LIVE_INTERVAL)
         count = max(1, int(count))
         sample_times = [duration * (n / count) for n in range(1, count + 1)]

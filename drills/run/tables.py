@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from mrclab.drills.spec.plan import in_virtual_time
 from mrclab.drills.spec.scenario import Scenario
 from mrclab.lab import Lab
 
@@ -41,7 +40,7 @@ def written_since(earlier: dict[str, Snapshot], lab: Lab, scenario: Scenario) ->
     for name, new in read(lab, scenario).items():
         old = earlier.get(name, new)
         changed = new.entries != old.entries
-        if in_virtual_time(lab):  # a large simulated switch gains its entries on first use
+        if not lab.capabilities.complete_tables:  # it may have gained entries on first use
             changed = new.boots == old.boots and not new.entries >= old.entries
         if changed or new.installs - old.installs > new.boots - old.boots:
             written.append(name)

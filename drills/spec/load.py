@@ -11,7 +11,7 @@ from mrclab.common.document import Document, as_plain
 from mrclab.common.errors import BadInput, BadValue, at_key, suggest
 from mrclab.drills.spec.checks import REFERENCES, plan_checks
 from mrclab.drills.spec.format import Drill
-from mrclab.drills.spec.plan import Plan, in_virtual_time, plan_run
+from mrclab.drills.spec.plan import Plan, plan_run
 from mrclab.drills.spec.scenario import Scenario
 from mrclab.host_agent.agent import algorithms
 from mrclab.lab import Lab, programs
@@ -59,7 +59,7 @@ def load_drill(
     for key, value in of_drill.items():
         document.set(key, value)
     drill = document.validate(Drill)
-    simulated = in_virtual_time(lab) if lab else sim or drill.simulated_only
+    simulated = lab.capabilities.virtual_time if lab else sim or drill.simulated_only
     if lab:
         _refuse_changing_the_lab(drill, bool(of_fabric) or "fabric" in of_drill, simulated)
     elif drill.simulated_only and not sim and switch != "auto":

@@ -11,7 +11,7 @@ from mrclab.drills.spec.checks import Check, Criterion
 from mrclab.drills.spec.format import Drill
 from mrclab.drills.spec.scenario import Scenario
 from mrclab.drills.spec.traffic import PlannedJob
-from mrclab.lab import Fabric, Lab
+from mrclab.lab import Fabric
 from mrclab.lab.sim.network import MAX_HOSTS_IN_USE
 from mrclab.topo.sizing import Sizing
 
@@ -48,11 +48,6 @@ class Plan:
     def checks_on(self, scenario: Scenario, kind: str) -> list[Check]:
         """The checks of one kind, such as `health`, that judge this run."""
         return [c.check for c in self.criteria if (c.run, c.check.check) == (scenario.name, kind)]
-
-
-def in_virtual_time(lab: Lab) -> bool:
-    """Whether a lab is simulated."""
-    return lab.switch_kind == "sim"
 
 
 def plan_run(name: str, drill: Drill, fabric: Fabric, seed: int, simulated: bool) -> Scenario:
