@@ -1,6 +1,5 @@
 """Virtual time: a queue of things to do, run in order."""
 
-import itertools
 import math
 from collections.abc import Callable
 from heapq import heappop, heappush
@@ -12,14 +11,15 @@ class Clock:
         self.now = 0.0
         self._queue: list[tuple[float, int, Callable[[Any], None], Any]] = []
         # Ties go in the order of scheduling, so that a run is the same in any process.
-        self._order = itertools.count()
+        self._scheduled = 0
 
     @property
     def next_event(self) -> float:
         return self._queue[0][0] if self._queue else math.inf
 
     def at(self, time: float, action: Callable[[Any], None], argument: Any = None) -> None:
-        heappush(self._queue, (time, next(self._order), action, argument))
+        self._scheduled += 1
+        heappush(self._queue, (time, self._scheduled, action, argument))
 
     def run_until(self, time: float) -> None:
         queue = self._queue

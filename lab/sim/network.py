@@ -74,7 +74,7 @@ class SimNetwork:
         return self._wires[sender, receiver]
 
     def _arrive_at_host(self, sender: Node, receiver: Node, frame: bytes) -> None:
-        self.host(receiver.number).receive(sender.plane, frame)
+        (self.hosts.get(receiver.number) or self.host(receiver.number)).receive(sender.plane, frame)
 
     def _arrive_at_switch(self, sender: Node, receiver: Node, frame: bytes) -> None:
         switch = self._switches.get(receiver)

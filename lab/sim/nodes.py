@@ -70,7 +70,8 @@ class SimHost:
                 leaf = agent.nic.fabric.leaf_of(agent.nic.host, plane)
                 self._wires[plane] = self._wire_to(leaf)
             self._wires[plane].send(frame)
-        deadline = max(agent.deadline, now)
+        if (deadline := agent.deadline) < now:
+            deadline = now
         if deadline < self._wake_at:
             self._wake_at = deadline
             self._clock.at(deadline, self._wake, deadline)
@@ -121,10 +122,11 @@ class SimSwitch:
                 self._route_to(neighbour)
         arrived_on = self._ports.get(sender) or self._port(sender)
         for port, sent in self._pipeline.process(frame, arrived_on, int(self._clock.now * 1e9)):
-            if port not in self._wires and port in self._neighbours:
+            if port not in self._wires:
+                if port not in self._neighbours:
+                    continue
                 self._wires[port] = self._wire_to(self._neighbours[port])
-            if wire := self._wires.get(port):
-                wire.send(sent)
+            self._wires[port].send(sent)
 
     def counters(self) -> CounterCells:
         cells = {

@@ -36,14 +36,13 @@ class Wire:
     def send(self, frame: bytes) -> None:
         if self.loss and self.rng.random() < self.loss:
             return
-        waiting = bool(self._high or self._low)
-        if not waiting and self._free_at <= self.clock.now:
-            return self._serialise(frame)
+        if not (self._high or self._low):
+            if self._free_at <= self.clock.now:
+                return self._serialise(frame)
+            self.clock.at(self._free_at, self._send_next)
         if self._high is None or self._low is None:
             self._high, self._low = deque(), deque()
         (self._high if is_high_priority(frame) else self._low).append(frame)
-        if not waiting:
-            self.clock.at(self._free_at, self._send_next)
 
     def _send_next(self, _: None) -> None:
         if queue := self._high or self._low:
