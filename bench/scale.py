@@ -54,11 +54,11 @@ def hosts_64() -> Figures:
             lab.switch("p0s0").reboot()
             lab.wait_until(lambda: lab.sleep(0.5) or job.status().finished, 120)  # type: ignore[func-returns-value]
             status, after = job.status(), lab.stats()
-        strain = lab.strain(before, after, lab.count_frames() - frames)
-    passed = status.verified and status.retransmits > 0 and not strain.overloaded
+        machine = lab.overload_report(before, after, lab.count_frames() - frames)
+    passed = status.verified and status.retransmits > 0 and not machine.overloaded
     yield f"64 hosts at {RATE_OF_64_HOSTS}, all-reduce through a reboot: passed (1 or 0)", passed
     yield "... its step (s)", status.step_times[0]
-    yield "... the worst agent's lateness (%)", strain.late * 100
+    yield "... the worst agent's lateness (%)", machine.late * 100
 
 
 def _simulate(hosts: int, size: int, qps: int = 1, fail: bool = False) -> tuple[float, float, int]:

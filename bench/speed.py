@@ -97,8 +97,8 @@ def _ring_goodput(kind: str, megabits: float) -> float:
             total = goodput(lab, job, 2)
             after = lab.stats()
             job.stop()
-        strain = lab.strain(before, after, lab.count_frames() - frames)
-        return 0.0 if strain.overloaded or total < 0.85 * 32e6 * megabits else total
+        machine = lab.overload_report(before, after, lab.count_frames() - frames)
+        return 0.0 if machine.overloaded or total < 0.85 * 32e6 * megabits else total
 
 
 def ring_goodput() -> Figures:

@@ -285,6 +285,7 @@ class Lab(LabClock):
         return overload.assess(self.fabric, before, after, balance)
 
     strain = overload_report
+    """Another name for `overload_report`."""
 
     def _links_of(self, places: Iterable[str]) -> list[names.Link]:
         named = [link for place in places for link in self.fabric.links_of(place)]

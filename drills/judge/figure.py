@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
@@ -76,7 +77,7 @@ class Scope:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FigureCheck(Check):
+class FigureCheck(Check, ABC):
     """A base for checks that `measure` one number."""
 
     min: Label | None = setting(None, "The least that passes.")
@@ -88,9 +89,9 @@ class FigureCheck(Check):
     needs_fault: ClassVar[bool] = False
     """Whether it is refused in a drill whose timeline has none."""
 
+    @abstractmethod
     def measure(self, scope: Scope) -> float:
         """In bits a second, seconds, a count or a share, as `unit` says. Raises `Unmeasurable`."""
-        raise NotImplementedError
 
     def resolve(self, scenario: Scenario, other_runs: list[str]) -> Criterion:
         criterion = super().resolve(scenario, other_runs)

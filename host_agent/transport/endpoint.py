@@ -139,7 +139,8 @@ class Endpoint(Generic[AnyPeer]):
             self._replied_to.clear()
         if self._timers.next_due <= now and self._timers.expire(Timer.PEERS, now):
             self._run_timers(now)
-        self._timers.reset(Timer.PACING, self._send_data(now) if self._ready else NEVER)
+        if self._ready:
+            self._timers.reset(Timer.PACING, self._send_data(now))
         return self.nic.take_frames()
 
     def _schedule(self, qpcc: Qpcc) -> None:

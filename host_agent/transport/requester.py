@@ -90,22 +90,16 @@ class Requester:
         offset = (psn - message.first_psn) * self._mtu
         is_last = psn == message.last_psn
         immediate = message.immediate if is_last else None
+        opcode = _OPCODES[offset == 0, is_last, immediate is not None]
+        address = (message.address + offset) % 2**64
+        payload = message.data[offset : offset + self._mtu]
+        # Every data packet comes this way, and keywords would take twice as long.
         return Write(
-            opcode=_OPCODES[offset == 0, is_last, immediate is not None],
-            qp=self.remote_number,
-            psn=psn & PSN_MASK,
-            ack_request=ack_request,
-            resent=resent,
-            rqmsn=message.rqmsn,
-            msn=message.msn,
-            timestamp=timestamp,
-            own_ticks=self._own_ticks,
-            address=(message.address + offset) % 2**64,
-            key=message.key,
-            message_length=len(message.data),
-            immediate=immediate,
-            payload=message.data[offset : offset + self._mtu],
-        )
+            opcode, self.remote_number, psn & PSN_MASK, ack_request, resent,
+            message.rqmsn, message.msn,
+            timestamp, self._own_ticks,
+            address, message.key, len(message.data), immediate, payload,
+        )  # fmt: skip
 
     def complete(self, psn: int) -> bool:
         """Complete, in order, the messages that end at or below an ACK's PSN. True if any did."""

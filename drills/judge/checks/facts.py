@@ -1,5 +1,6 @@
 """Checks that have no figure: they look for problems, and hold if there are none."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -18,15 +19,15 @@ from mrclab.lab.lab import MAX_PROBING_HOSTS
 MAX_SHOWN = 3
 
 
-class FactCheck(Check):
+class FactCheck(Check, ABC):
     """A base for checks that `examine` a run."""
 
     limit: ClassVar[str]
     """What it asks for, in the report's column of limits."""
 
+    @abstractmethod
     def examine(self, recording: Recording) -> tuple[list[str], str]:
         """The problems, and what to show if there are none."""
-        raise NotImplementedError
 
     def judge(self, criterion: Criterion, recordings: Mapping[str, Recording]) -> CheckResult:
         """Examine the criterion's run."""
