@@ -1,7 +1,6 @@
 """The items of `traffic`, and the job that each becomes on a given fabric."""
 
 import re
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import permutations
 from random import Random
@@ -58,7 +57,7 @@ TRAFFIC = Kinds("pattern", _STORED_KEYS, _Unset)
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrafficItem(_Unset, ABC):
+class TrafficItem(_Unset):
     """One job. Several can share the fabric."""
 
     pattern: str
@@ -84,9 +83,9 @@ class TrafficItem(_Unset, ABC):
         spec = self.job_spec(flows, lasts, fabric)
         return PlannedJob(self.name or self.pattern, hosts, start, end, spec, self.command)
 
-    @abstractmethod
     def job_spec(self, flows: Flows, lasts: float | None, fabric: Fabric) -> JobSpec | None:
         """What the hosts' agents are asked to run."""
+        raise NotImplementedError
 
 
 @TRAFFIC.register("pairs", "ring", "permutation", "incast")
