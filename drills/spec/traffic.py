@@ -84,8 +84,8 @@ class TrafficItem(_Unset):
         return PlannedJob(self.name or self.pattern, hosts, start, end, spec, self.command)
 
     def job_spec(self, flows: Flows, lasts: float | None, fabric: Fabric) -> JobSpec | None:
-        """What the hosts' agents are asked to run."""
-        raise NotImplementedError
+        """What the hosts' agents are asked to run; nothing, for a command."""
+        return None
 
 
 @TRAFFIC.register("pairs", "ring", "permutation", "incast")
