@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from mrclab.cli import drill, new, sweep, traffic
-from mrclab.cli.commands import capture, demo, faults, labs, look, send, switch, tools
+from mrclab.cli.commands import demo, faults, labs, look, send, tools
 from mrclab.cli.common import LabOption, example
 from mrclab.cli.signals import Interrupter
 from mrclab.common.errors import BadInput, MachineCannot, MrclabError, full_disk_remedy
@@ -32,7 +32,7 @@ COMMANDS: dict[str, dict[str, tuple[Command, str]]] = {
     },
     "Break things": {
         "link": (faults.link_app, "link down p0l0 p0s1"),
-        "switch": (switch.app, "switch reboot p0s1"),
+        "switch": (faults.switch_app, "switch reboot p0s1"),
         "repair": (faults.repair, "repair"),
         "deny": (faults.deny, "deny p0s1"),
         "allow": (faults.allow, "allow p0s1"),
@@ -42,8 +42,8 @@ COMMANDS: dict[str, dict[str, tuple[Command, str]]] = {
         "top": (look.top, "top"),
         "paths": (look.paths, "paths h0 h5"),
         "health": (look.health, "health"),
-        "capture": (capture.capture, "capture h0 p0l0-p0s1 -w trace.pcapng --duration 5s"),
-        "dissector": (capture.dissector_app, "dissector install"),
+        "capture": (look.capture, "capture h0 p0l0-p0s1 -w trace.pcapng --duration 5s"),
+        "dissector": (look.dissector_app, "dissector install"),
         "logs": (look.logs, "logs h0"),
     },
     "Experiment": {

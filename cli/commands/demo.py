@@ -5,17 +5,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from mrclab.cli import common
-from mrclab.cli.common import (
-    SwitchOption,
-    say,
-    styled,
-)
+from mrclab.cli.common import SwitchOption, say, styled
 from mrclab.common.errors import Failed
-from mrclab.common.units import (
-    format_duration,
-    format_rate,
-    format_size,
-)
+from mrclab.common.units import format_duration, format_rate, format_size
 
 if TYPE_CHECKING:
     from mrclab.lab import Lab

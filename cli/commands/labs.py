@@ -57,8 +57,8 @@ def list_labs(as_json: JsonOption = False) -> None:
     for folder in running_labs():
         entry: dict[str, object] = {"name": folder.name, "pid": folder.first_process()}
         try:
-            with common.attach(folder.name) as lab:
-                entry |= {"switch": lab.switch_kind, "fabric": common.describe(lab.fabric)}
+            lab = common.attach(folder.name)
+            entry |= {"switch": lab.switch_kind, "fabric": common.describe(lab.fabric)}
         except MrclabError:
             entry |= {"switch": None, "fabric": "it does not answer"}
         labs.append(entry)

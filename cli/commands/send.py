@@ -8,20 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mrclab.cli import common
-from mrclab.cli.common import (
-    Destination,
-    JsonOption,
-    LabOption,
-    Source,
-    say,
-    styled,
-)
+from mrclab.cli.common import Destination, JsonOption, LabOption, Source, say, styled
 from mrclab.common.errors import BadInput
-from mrclab.common.units import (
-    format_duration,
-    format_rate,
-    format_size,
-)
+from mrclab.common.units import format_duration, format_rate, format_size
 
 if TYPE_CHECKING:
     from mrclab.lab import JobStatus

@@ -9,21 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mrclab.cli import common
-from mrclab.cli.common import (
-    BAD,
-    DOUBTFUL,
-    GOOD,
-    JsonOption,
-    count,
-    say,
-    styled,
-)
+from mrclab.cli.common import BAD, DOUBTFUL, GOOD, JsonOption, count, say, styled
 from mrclab.common.errors import BadInput, MachineCannot
-from mrclab.common.units import (
-    format_rate,
-    format_share,
-    parse_rate,
-)
+from mrclab.common.units import format_rate, format_share, parse_rate
 
 if TYPE_CHECKING:
     from mrclab.topo.planner import Design, Proposal

@@ -21,7 +21,7 @@ DEFAULT_NAME = "default"
 EMBEDDED_LOG = "switches"  # they share a process, and so a log
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,31}")
-_LONGEST_SOCKET_PATH = 107
+_MAX_SOCKET_PATH = 107
 _LONGEST_SOCKET_NAME = "p15s1023.sock"
 _DYING_TIME = 2.0
 _AGENT_TIMEOUT = 30.0
@@ -57,7 +57,7 @@ class LabFolder:
             raise BadInput(f"{given!r} cannot name a lab", "use up to 32 letters, digits, - and _")
         self.path = (home or labs_home()) / self.name
         self.hosts_file = self.path / "hosts"
-        if len(bytes(self.path / _LONGEST_SOCKET_NAME)) > _LONGEST_SOCKET_PATH:
+        if len(bytes(self.path / _LONGEST_SOCKET_NAME)) > _MAX_SOCKET_PATH:
             remedy = "set MRCLAB_HOME to a shorter path"
             raise BadInput(f"{self.path} is too long for sockets", remedy)
 
