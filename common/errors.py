@@ -2,6 +2,8 @@
 
 import difflib
 import errno
+import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -75,6 +77,26 @@ class BadValue(BadInput):
 
     def __str__(self) -> str:
         return f"{'.'.join(map(str, self.key))}: {BadInput(self.cause, self.remedy)}"
+
+
+class IgnoredSetting(UserWarning):
+    """The warning that a setting is harmless, but has no effect where it was given.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always", IgnoredSetting)
+    ...     spec = JobSpec("stream", ((0, 1),), steps=3)
+    >>> print(caught[0].message)
+    a job's steps has no effect on a stream
+    """
+
+
+def warn_ignored(message: str) -> None:
+    """Give an `IgnoredSetting` warning, at the line from which mrclab was called."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("mrclab."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, IgnoredSetting, stacklevel=level)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ with Lab.start("small", sim=True) as lab:
     print(lab.write("h0", "h5", size="1MiB"))
 """
 
-from mrclab.common.errors import BadInput, Failed, MachineCannot, MrclabError
+from mrclab.common.errors import BadInput, Failed, IgnoredSetting, MachineCannot, MrclabError
 from mrclab.common.events import Event
 from mrclab.controller.entries import Boot
 from mrclab.host_agent.congestion.interface import CongestionControl, Feedback, Pipe
@@ -44,6 +44,7 @@ __all__ = [
     "Finding",
     "Host",
     "HostStats",
+    "IgnoredSetting",
     "Job",
     "JobSpec",
     "JobStatus",

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from random import Random
@@ -19,6 +18,7 @@ Waits = Iterator[None]
 
 class Collective(Workload):
     _program: Waits = iter(())  # until it starts, which may be after its peers do
+    _is_computing = False
 
     @abstractmethod
     def _exchange(self, step: int) -> Waits: ...
@@ -26,25 +26,28 @@ class Collective(Workload):
     def _steps(self) -> Waits:
         for step in itertools.count() if self.spec.steps is None else range(self.spec.steps):
             if self.spec.compute:
-                self.wake_at = self._clock() + self.spec.compute
-                while self.wake_at != math.inf:
+                self._is_computing = True
+                self.wake_at = min(self._clock() + self.spec.compute, self._ends_at)
+                while self._is_computing:
                     yield
             yield from self._exchange(step)
             if len(self.step_ends) < _MAX_RECORDED_STEPS:
                 self.step_ends.append(self._clock())
-        self.has_posted_all = True
+        self.halt()
 
     def _resume(self) -> None:
+        if self._clock() >= self._ends_at:
+            self.halt()
         if not self.has_posted_all:
             next(self._program, None)
 
     def start(self) -> None:
         super().start()
-        self._program = self._steps()
+        self._program, self.wake_at = self._steps(), self._ends_at
         self._resume()
 
     def on_timer(self) -> None:
-        super().on_timer()
+        self._is_computing, self.wake_at = False, self._ends_at
         self._resume()
 
     def receive(self, source: int, chunk: Chunk) -> None:
@@ -56,45 +59,53 @@ class AllToAll(Collective, CheckedWorkload):
     """Each step, a host sends every other one its share, and waits for theirs."""
 
     def _exchange(self, step: int) -> Waits:
-        share = max(1, (self.spec.size or 0) // len(self._senders))
         for peer in self._senders:
-            self._send_test_data(peer, step * share, share)
-        while min(self.received.values()) < (step + 1) * share:
-            yield
+            if share := self.spec.step_bytes((self.host, peer)):
+                self._send_test_data(peer, step * share, share)
+        for peer in self.received:
+            due = (step + 1) * self.spec.step_bytes((peer, self.host))
+            while self.received[peer] < due:
+                yield
 
 
 @functools.lru_cache(maxsize=64)
-def _elements(count: int, segment: int) -> int:
+def _elements(size: int, segment: int) -> int:
     """A vector of random bytes, one in each 32-bit element, held as one long integer.
 
     The elements stay far below 2^32, so adding two such integers adds them element by element.
     """
-    vector = bytearray(count * ELEMENT_SIZE)
-    vector[::ELEMENT_SIZE] = Random(segment).randbytes(count)
+    vector = bytearray(size)
+    vector[::ELEMENT_SIZE] = Random(segment).randbytes(-(-size // ELEMENT_SIZE))
     return int.from_bytes(vector, "little")
+
+
+def _to_bytes(vector: int, size: int) -> bytes:
+    """The last element wraps around if the size cuts it short, or if wrong data overflows it."""
+    return vector.to_bytes(size + ELEMENT_SIZE, "little")[:size]
 
 
 class AllReduce(Collective):
     """Reduce-scatter and then all-gather around the ring. Every host checks every sum."""
 
     def _exchange(self, step: int) -> Waits:
-        ranks, rank = len(self.spec.flows), self.spec.hosts.index(self.host)
-        count = max(1, (self.spec.size or 0) // ELEMENT_SIZE // ranks)
-        size = count * ELEMENT_SIZE
+        ranks, rank = len(self.spec.flows), self.spec.rank(self.host)
         # Each host brings the same vectors, times a weight of its own that changes every step.
         weights = [1 + (each + step * step) % 251 for each in range(ranks)]
         (next_host,) = self._senders.values()
-        value = _elements(count, rank) * weights[rank]
+        size = self.spec.segment_bytes(rank)
+        data = _to_bytes(_elements(size, rank) * weights[rank], size)
         for turn in range(1, 2 * ranks - 1):
-            send(next_host, value.to_bytes(size + 1, "little")[:size])  # wrong data could overflow
+            send(next_host, data)
+            segment = (rank - turn) % ranks
+            size = self.spec.segment_bytes(segment)
             while len(self._arrived) < size:
                 yield
-            value = int.from_bytes(self._arrived[:size], "little")
+            data = bytes(self._arrived[:size])
             del self._arrived[:size]
-            elements = _elements(count, (rank - turn) % ranks)
+            elements = _elements(size, segment)
             if turn < ranks:
-                value += elements * weights[rank]
-            if turn >= ranks - 1 and value != elements * sum(weights):
+                data = _to_bytes(int.from_bytes(data, "little") + elements * weights[rank], size)
+            if turn >= ranks - 1 and data != _to_bytes(elements * sum(weights), size):
                 self.wrong += 1
 
     def _on_chunk(self, source: int, offset: int, chunk: Chunk) -> None:

@@ -1,41 +1,13 @@
-"""What a job is, and what a host's part in one may ask of a transport."""
+"""A host's part in a job, and what it may ask of a transport."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Protocol
+
+from mrclab.workloads.spec import JobSpec as JobSpec
 
 Chunk = bytes | memoryview
-
-
-@dataclass(frozen=True)
-class JobSpec:
-    """What to run, on which hosts. With no `size`, `duration` or `steps`, it runs until stopped.
-
-    >>> ring = JobSpec("all-reduce", flows=((0, 2), (2, 4), (4, 0)), size=96_000, steps=2)
-    >>> with Lab.start("small", sim=True) as lab:
-    ...     len(lab.start_job(ring).wait().step_times)
-    2
-    """
-
-    program: Literal["stream", "relay", "all-reduce", "all-to-all"]
-    """The workload. A relay carries a file, and is for `Lab.write` to start."""
-    flows: tuple[tuple[int, int], ...]
-    """Who sends to whom, by host number. For an all-reduce, the ring in its order."""
-    size: int | None = None
-    """Bytes that each flow of a stream carries, or that each host brings to a step."""
-    duration: float | None = None
-    """Seconds after which a stream posts no more."""
-    steps: int | None = None
-    """After which a collective ends."""
-    compute: float = 0.0
-    """Seconds that each host works alone before each step's exchange."""
-
-    @property
-    def hosts(self) -> list[int]:
-        """Each that sends or receives, in the order of `flows`."""
-        return list(dict.fromkeys(host for flow in self.flows for host in flow))
 
 
 class Sender(Protocol):
