@@ -1,6 +1,7 @@
 """The EVs to one peer: the one owner of their states, and of which of them carry data (9.3)."""
 
 from collections import deque
+from copy import copy
 
 from mrclab.common.plugins import PluginError
 from mrclab.host_agent.multipath.path import TRANSITIONS, Evidence, Path
@@ -11,13 +12,25 @@ from mrclab.topo.routes import Denylist
 
 
 class EvTable:
-    """Each plane has an equal active set, and backups that take a retired path's place (9.3.2)."""
+    """An active set of `active_paths`, and backups that take a retired path's place (9.3.2).
+
+    The planes share the active set as evenly as they can. What one of them cannot fill, because
+    it is down or has run out of paths, goes to the others until it can again.
+    """
 
     def __init__(self, nic: Nic, peer: int, policy: PathPolicy, denylist: Denylist) -> None:
         self._nic = nic
         self.peer = peer
         self._policy = policy
-        self._quota = max(1, nic.fabric.transport.active_paths // nic.fabric.planes)
+        self._wanted = nic.fabric.transport.active_paths
+        self._even_share, left_over = divmod(self._wanted, nic.fabric.planes)
+        self._turns = list(nic.ports)
+        """Of planes with as many active paths, the first gets the next."""
+        if left_over:
+            # Or all hosts would favour the same planes. A copy leaves other draws as they are.
+            copy(nic.rng).shuffle(self._turns)
+        self._down: set[int] = set()
+        """The planes on which a port is said to be down, at either end."""
         self.paths: dict[int, Path] = {}
         """By EV. A backup is only a number until it is needed."""
         self.active: dict[int, list[Path]] = {plane: [] for plane in nic.ports}
@@ -51,8 +64,12 @@ class EvTable:
         return [path for paths in self.usable.values() for path in paths]
 
     def any_trusted(self) -> Path | None:
-        trusted = [path for path in self.all_usable() if path.trusted]
-        return self._nic.rng.choice(trusted) if trusted else None
+        """For a packet that is not data. A small active set may all be in doubt: then a backup."""
+        if trusted := [path for path in self.all_usable() if path.trusted]:
+            return self._nic.rng.choice(trusted)
+        backups = [ev for plane in self._open_planes() for ev in self._backups[plane]]
+        backup = self.find(self._nic.rng.choice(backups)) if backups else None
+        return backup if backup and backup.trusted else None
 
     # Changes of state
 
@@ -77,20 +94,70 @@ class EvTable:
             backups = [ev for ev in self.evs(plane) if ev not in taken]
             self._nic.rng.shuffle(backups)
             self._backups[plane] = deque(backups)
+            self._fill(plane, replace=True)
+        self._settle(set(self.active))
+
+    def on_plane_news(self, plane: int, up: bool) -> None:
+        """A plane that is down gets no backups. One with retired paths waits for their probes."""
+        if not up:
+            self._down.add(plane)
+        elif plane in self._down and not any(
+            path.retired and path.plane == plane for path in self.paths.values()
+        ):
             self.refresh(plane)
 
     def refresh(self, plane: int, *, replace: bool = True) -> None:
         """Bring a plane's active and usable paths in line with their states, and its port's."""
-        active = [path for path in self.active[plane] if not (path.retired or path.denied)]
-        backups = self._backups[plane]
-        while replace and backups and len(active) < self._quota:
-            path = self.find(backups.popleft())
-            if path and not (path.retired or path.denied):
-                active.append(path)
-        self.active[plane] = active
+        self._fill(plane, replace=replace)
+        if replace and not any(self.active.values()):
+            self._down.clear()  # the news that one is up again may have been lost
+        self._settle({plane})
+
+    def _fill(self, plane: int, *, replace: bool) -> None:
+        self.active[plane] = [p for p in self.active[plane] if not (p.retired or p.denied)]
+        if replace:
+            self._down.discard(plane)
+            while self._backups[plane] and len(self.active[plane]) < self._even_share:
+                self._activate_backup(plane)
+
+    def _activate_backup(self, plane: int) -> None:
+        path = self.find(self._backups[plane].popleft())
+        if path and not (path.retired or path.denied):
+            self.active[plane].append(path)
+
+    def _open_planes(self) -> list[int]:
+        """Those that have backups to give."""
+        up = (plane for plane in self._turns if self._nic.ports[plane].up)
+        return [plane for plane in up if self._backups[plane] and plane not in self._down]
+
+    def _balance(self) -> set[int]:
+        """Move paths in and out of the active set until it has its size. Returns their planes."""
+
+        def size(plane: int) -> int:
+            return len(self.active[plane])
+
+        changed = set()
+        while up := [plane for plane in self._turns if self._nic.ports[plane].up]:
+            lacking = self._wanted - sum(map(size, up))
+            largest, smallest = max(up, key=size), min(self._open_planes(), key=size, default=None)
+            if lacking < 0:
+                self._backups[largest].appendleft(self.active[largest].pop().ev)
+                changed.add(largest)
+            elif smallest is not None and (lacking or size(largest) > size(smallest) + 1):
+                self._activate_backup(smallest)
+                self._turns.remove(smallest)
+                self._turns.append(smallest)  # if this path fails too, another plane is tried
+                changed.add(smallest)
+            else:
+                break
+        return changed
+
+    def _settle(self, changed: set[int]) -> None:
+        changed |= self._balance()
         if self._last_resort:
-            self._find_usable(self._last_resort.plane)
-        self._find_usable(plane)
+            changed.add(self._last_resort.plane)
+        for plane in changed:
+            self._find_usable(plane)
         self._last_resort = None if any(self.usable.values()) else self._least_bad()
         if self._last_resort:
             self._last_resort.usable = True
@@ -108,7 +175,8 @@ class EvTable:
         """One path stays in use when all look dead: the fault may be the peer's own."""
         ports = self._nic.ports
         allowed = (path for path in self.paths.values() if ports[path.plane].up and not path.denied)
-        return min(allowed, key=lambda path: path.retired, default=None)
+        active = {path for paths in self.active.values() for path in paths}
+        return min(allowed, key=lambda path: (path.retired, path not in active), default=None)
 
     # Spraying (9.3.1)
 
