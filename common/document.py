@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from mrclab.common import yaml_tree
@@ -17,6 +17,7 @@ T = TypeVar("T")
 _EXPECTED = {
     "int": "a whole number",
     "float": "a number",
+    "finite": "a finite number",
     "bool": "true or false",
     "string": "text",
     "tuple": "a list, like [a, b]",
@@ -118,6 +119,23 @@ def parse_overrides(assignments: list[str]) -> dict[str, Any]:
         is_yaml = value.lstrip().startswith(("[", "{")) or value in ("", "null")
         overrides[key] = yaml_tree.parse(value, f"--set {key}")[0] if is_yaml else value
     return overrides
+
+
+def read_value(value: object, shape: Any) -> Any:
+    """One value as any type that pydantic knows. Raises `BadInput` if it is not one."""
+    try:
+        return _value_adapter(shape).validate_python((_as_text(value),))[0]
+    except PydanticUserError:
+        cause = f"a file cannot give a value of the type {getattr(shape, '__name__', shape)}"
+        raise BadInput(cause, "annotate it as a number, a bool, text or a list") from None
+    except ValidationError as errors:
+        raise _explain(errors.errors()[-1], shape) from None
+
+
+@functools.cache
+def _value_adapter(shape: Any) -> TypeAdapter[Any]:
+    # In a tuple, since pydantic takes no configuration for a bare dataclass.
+    return TypeAdapter(tuple[shape], config=ConfigDict(allow_inf_nan=False))
 
 
 def as_plain(settings: object) -> dict[str, Any]:

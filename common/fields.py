@@ -5,10 +5,11 @@ without loading pydantic.
 """
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
-from mrclab.common import units
+from mrclab.common import parameters, units
 from mrclab.common.errors import BadInput, BadValue, suggest
 
 T = TypeVar("T")
@@ -18,7 +19,8 @@ def setting(default: T, description: str, **limits: float) -> T:
     """A dataclass field with its documentation, and bounds such as `ge=1`."""
     metadata = {"description": description, **limits}
     if isinstance(default, dict):
-        return dataclasses.field(default_factory=default.copy, metadata=metadata)  # type: ignore[return-value]
+        # A dict has no hash, so it is left out of its dataclass's.
+        return dataclasses.field(default_factory=default.copy, hash=False, metadata=metadata)  # type: ignore[return-value]
     return dataclasses.field(default=default, metadata=metadata)
 
 
@@ -72,6 +74,23 @@ class Text:
         return dict(self._schema)
 
 
+class Verbatim:
+    """Annotates a value that stays as it was written, since only a plug-in knows its type."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
+
+        shown = core_schema.plain_serializer_function_ser_schema(self._show)
+        return core_schema.any_schema(serialization=shown)
+
+    @staticmethod
+    def _show(value: object) -> object:
+        """A number is written as one, if that reads back as the same text."""
+        number = parameters.guess(value)
+        is_number = type(number) in (int, float) and abs(number) < math.inf
+        return number if is_number and str(number) == value else value
+
+
 def one_of(*choices: str | int) -> Text:
     """Annotates a field that takes one of these, in any letter case."""
     spellings = {str(choice): choice for choice in choices}
@@ -104,4 +123,5 @@ Share = Annotated[float, Text(units.parse_share, lambda share: f"{share * 100:.1
 Duration = Annotated[float, Text(units.parse_duration, units.exact_duration)]
 Time = Annotated[units.Span, Text(units.parse_span)]
 Name = Annotated[str, Text(lambda text: text.strip().lower())]
+Parameters = dict[str, Annotated[Any, Verbatim()]]
 Label = Annotated[str, Text(lambda text: " ".join(text.split()))]

@@ -6,7 +6,8 @@ to send, and `transmit` again by `deadline` at the latest.
 
 from functools import partial
 
-from mrclab.common import plugins
+from mrclab.common import parameters, plugins
+from mrclab.common.errors import at_key
 from mrclab.common.events import EventLog
 from mrclab.host_agent.congestion.interface import CongestionControl
 from mrclab.host_agent.executor import Executor
@@ -28,12 +29,17 @@ TRANSPORTS: dict[str, type[PathsPeer]] = {"mrc": MrcPeer, "roce": BaselinePeer}
 
 
 def algorithms(fabric: Fabric) -> Algorithms:
-    """The classes that a fabric names. This runs the user's file, if it names one."""
+    """The classes that a fabric names, with their parameters. This runs the user's files."""
     settings = fabric.transport
-    return Algorithms(
-        plugins.load_class(settings.path_policy, PATH_POLICIES, PathPolicy),
-        plugins.load_class(settings.congestion_control, CONGESTION_CONTROLS, CongestionControl),
+    policy = plugins.load_class(settings.path_policy, PATH_POLICIES, PathPolicy)
+    control = plugins.load_class(
+        settings.congestion_control, CONGESTION_CONTROLS, CongestionControl
     )
+    with at_key("transport", "policy_parameters"):
+        new_policy = parameters.bind(policy, settings.policy_parameters)
+    with at_key("transport", "congestion_parameters"):
+        new_control = parameters.bind(control, settings.congestion_parameters)
+    return Algorithms(new_policy, new_control)
 
 
 class Agent:

@@ -74,6 +74,12 @@ class TransportSettings(Section):
     convergence: Time = setting(
         Span(300, "frames"), "Baseline only: how long routing takes to move a QP off a dead path."
     )
+    policy_parameters: fields.Parameters = setting(
+        {}, "Keyword arguments for your own path policy, like draws: 3."
+    )
+    congestion_parameters: fields.Parameters = setting(
+        {}, "Keyword arguments for your own congestion control, like beta: 0.7."
+    )
 
 
 @dataclass(frozen=True)
@@ -118,6 +124,7 @@ class FabricSettings(Section):
     probing: ProbingSettings = setting(ProbingSettings(), "The prober behind `mrclab health`.")
     program: str | None = setting(None, "A folder with your own P4 program, compiled.")
     hook: str | None = setting(None, "file.py:function, which adds table entries at each boot.")
+    hook_parameters: fields.Parameters = setting({}, "Keyword arguments for the hook.")
 
     def check(self) -> None:
         """Raise `BadInput`, with the key, for settings that contradict each other."""
@@ -125,6 +132,8 @@ class FabricSettings(Section):
             raise BadValue(("queue", "ecn_min"), "is above ecn_max", "lower it")
         if self.queue.control is not None and not 1024 <= self.queue.control <= 2**28:
             raise BadValue(("queue", "control"), "must be from 1KiB to 256MiB")
+        if self.hook_parameters and not self.hook:
+            raise BadValue(("hook_parameters",), "there is no hook to take them", "name one")
         if self.link_delay > 0.1:
             raise BadValue(("link_delay",), "must be at most 100ms")
         for key, amount in (

@@ -1,9 +1,11 @@
 """Another host, as this one sees it: the paths to it, and the endpoint operations (7.3)."""
 
+from collections.abc import Callable
+from random import Random
 from typing import NamedTuple
 
 from mrclab.common.errors import BadInput
-from mrclab.host_agent.congestion.interface import CongestionControl
+from mrclab.host_agent.congestion.interface import CongestionControl, Pipe
 from mrclab.host_agent.multipath.ev_table import EvTable
 from mrclab.host_agent.multipath.policy import PathPolicy
 from mrclab.host_agent.multipath.spraying import SprayingQpcc
@@ -23,8 +25,8 @@ _MAX_PORT_STATUS_TRIES = 12
 
 
 class Algorithms(NamedTuple):
-    path_policy: type[PathPolicy]
-    congestion_control: type[CongestionControl]
+    path_policy: Callable[[Random], PathPolicy]
+    congestion_control: Callable[[Pipe], CongestionControl]
 
 
 class PathsPeer(Peer):
@@ -73,7 +75,8 @@ class MrcPeer(PathsPeer):
     def __init__(self, nic: Nic, algorithms: Algorithms, number: int, denylist: Denylist) -> None:
         super().__init__(nic, algorithms, number, denylist)
         own, theirs = nic.fabric.port_rates(nic.host), nic.fabric.port_rates(number)
-        rate = sum(min(own[plane], theirs[plane]) for plane in self._planes)
+        rates = sorted((min(own[plane], theirs[plane]) for plane in self._planes), reverse=True)
+        rate = sum(rates[: nic.fabric.transport.active_paths])  # a path keeps to one plane
         self.shared_qpcc = self._qpcc = SprayingQpcc(nic, self.table, rate, self._control)
         self.monitor = self._qpcc.monitor
         self._failover = nic.fabric.transport.failover
@@ -90,6 +93,7 @@ class MrcPeer(PathsPeer):
             self.timers.arm(Timer.PORT_STATUS, now)
 
     def _on_plane_news(self, plane: int, up: bool, reason_if_down: str, now: float) -> None:
+        self.table.on_plane_news(plane, up)
         if up:
             self.monitor.on_plane_up(plane, now)
         else:

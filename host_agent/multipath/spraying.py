@@ -1,6 +1,8 @@
 """MRC's QPCC: it sprays over a peer's paths, and reports back how each fared (7.1, 9.3.1)."""
 
-from mrclab.host_agent.congestion.interface import CongestionControl
+from collections.abc import Callable
+
+from mrclab.host_agent.congestion.interface import CongestionControl, Pipe
 from mrclab.host_agent.multipath.ev_table import EvTable
 from mrclab.host_agent.multipath.loss_detection import PathOrderDetection
 from mrclab.host_agent.multipath.monitor import PathMonitor
@@ -17,7 +19,7 @@ class SprayingQpcc(Qpcc):
     FIRST_DSCP, RESEND_DSCP, TRIMMABLE = Dscp.DATA, Dscp.RESENT, True
 
     def __init__(
-        self, nic: Nic, table: EvTable, rate: float, control: type[CongestionControl]
+        self, nic: Nic, table: EvTable, rate: float, control: Callable[[Pipe], CongestionControl]
     ) -> None:
         super().__init__(nic, table.peer, rate, control)
         self._table = table

@@ -1,6 +1,8 @@
 """A RoCE-like transport to compare MRC with: one path a QP, packets in order, go-back-N."""
 
-from mrclab.host_agent.congestion.interface import CongestionControl
+from collections.abc import Callable
+
+from mrclab.host_agent.congestion.interface import CongestionControl, Pipe
 from mrclab.host_agent.multipath.ev_table import EvTable
 from mrclab.host_agent.multipath.path import Path
 from mrclab.host_agent.multipath.peer import PathsPeer
@@ -23,7 +25,7 @@ class PinnedQpcc(Qpcc):
     FIRST_DSCP, RESEND_DSCP, TRIMMABLE = Dscp.NO_TRIM, Dscp.NO_TRIM, False
 
     def __init__(
-        self, nic: Nic, table: EvTable, plane: int, control: type[CongestionControl]
+        self, nic: Nic, table: EvTable, plane: int, control: Callable[[Pipe], CongestionControl]
     ) -> None:
         super().__init__(nic, table.peer, 8 / nic.ports[plane].byte_time, control)
         self._table = table

@@ -5,6 +5,7 @@ detection that suits its way of choosing them.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 from mrclab.common.units import format_duration
@@ -44,7 +45,9 @@ class Qpcc(ABC):
     RESEND_DSCP: int
     TRIMMABLE: bool
 
-    def __init__(self, nic: Nic, peer: int, rate: float, control: type[CongestionControl]) -> None:
+    def __init__(
+        self, nic: Nic, peer: int, rate: float, control: Callable[[Pipe], CongestionControl]
+    ) -> None:
         """`rate` is what the way to the peer can carry, in bits a second."""
         self._nic = nic
         self._timeouts = nic.timeouts
