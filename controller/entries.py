@@ -2,20 +2,19 @@
 
 from dataclasses import dataclass
 
-from mrclab.common import plugins
-from mrclab.common.errors import BadInput
+from mrclab.common import parameters, plugins
+from mrclab.common.errors import BadInput, at_key
+from mrclab.controller.clock import TIME_FRACTION
 from mrclab.topo.fabric import Fabric, forwarding_of
 from mrclab.topo.forwarding import Entry
 from mrclab.topo.frames import HIGH_PRIORITY, TRIM_SIZE, Dscp
 from mrclab.topo.names import Node
 from mrclab.topo.sizing import Sizing
 
-MICROSECOND, NANOSECOND = 1e-6, 1e-9
+MICROSECOND = 1e-6
 DROP_REASONS = ("not_ipv6", "not_my_segment", "hop_limit", "no_route", "queue_full", "control_full")
 """In the order of the cells of the program's `dropped` counter."""
 PORT_COUNTERS = ("received", "sent", "marked", "trimmed")
-
-_TIME_FRACTION = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Boot:
 
     def time(self, seconds: float) -> int:
         """A time in the program's `time_t`."""
-        return round(seconds / self.tick * _TIME_FRACTION)
+        return round(seconds / self.tick * TIME_FRACTION)
 
 
 def switch_entries(boot: Boot) -> list[Entry]:
@@ -85,7 +84,11 @@ def port_entries(boot: Boot, neighbour: Node, port: int) -> list[Entry]:
 
 
 def _hook_entries(hook: str, boot: Boot) -> list[Entry]:
-    function = plugins.load(hook)
+    loaded = plugins.load(hook)
+    if not callable(loaded):
+        raise BadInput(f"{hook} must be a function")
+    with at_key("hook_parameters"):
+        function = parameters.bind(loaded, boot.fabric.hook_parameters)
     try:
         entries = list(function(boot) or ())
     except Exception as error:

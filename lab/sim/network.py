@@ -5,7 +5,8 @@ from functools import partial
 from random import Random
 
 from mrclab.common.errors import BadInput
-from mrclab.controller.entries import NANOSECOND, PORT_COUNTERS, Boot
+from mrclab.controller.clock import ticks_per_second
+from mrclab.controller.entries import PORT_COUNTERS, Boot
 from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.host_agent.agent import Agent
 from mrclab.host_agent.daemon.control import Management
@@ -29,6 +30,7 @@ class SimNetwork:
         self._fabric = fabric
         self._seed = seed
         self._program = programs.translate(fabric)
+        self._ticks_per_second = ticks_per_second(fabric)
         self._rng = Random(f"{seed}/links")
         self.clock = Clock()
         self.hosts: dict[int, SimHost] = {}
@@ -55,8 +57,8 @@ class SimNetwork:
 
     def _switch(self, node: Node) -> SimSwitch:
         """Boot it on first use."""
-        boot = Boot(self._fabric, node, NANOSECOND)
-        pipeline = Pipeline(self._program, self._rng.getrandbits(63), ticks_per_second=10**9)
+        boot = Boot(self._fabric, node, 1 / self._ticks_per_second)
+        pipeline = Pipeline(self._program, self._rng.getrandbits(63), self._ticks_per_second)
         self._switches[node] = SimSwitch(self.clock, boot, pipeline, partial(self.wire, node))
         return self._switches[node]
 

@@ -83,6 +83,7 @@ class SimSwitch:
     def __init__(self, clock: Clock, boot: Boot, pipeline: Pipeline, wire_to: WireTo) -> None:
         self._clock = clock
         self._boot = boot
+        self._ticks_per_second = round(1 / boot.tick)
         self._fabric, self._node = fabric, node = boot.fabric, boot.switch
         self._pipeline = pipeline
         self._wire_to = wire_to
@@ -121,7 +122,8 @@ class SimSwitch:
             for neighbour in self._forwarding.neighbours_for(self._node, key):
                 self._route_to(neighbour)
         arrived_on = self._ports.get(sender) or self._port(sender)
-        for port, sent in self._pipeline.process(frame, arrived_on, int(self._clock.now * 1e9)):
+        timestamp = int(self._clock.now * self._ticks_per_second)
+        for port, sent in self._pipeline.process(frame, arrived_on, timestamp):
             if port not in self._wires:
                 if port not in self._neighbours:
                     continue
