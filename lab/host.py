@@ -1,8 +1,10 @@
 """A handle on a host, with verbs in the shape of libibverbs."""
 
 import subprocess
+from contextlib import suppress
 from typing import Any
 
+from mrclab.common.arguments import whole_number
 from mrclab.common.errors import BadInput
 from mrclab.common.rpc import Service
 from mrclab.host_agent.daemon.control import Control, Management, Verbs
@@ -14,6 +16,19 @@ from mrclab.lab.clock import LabClock, Time
 from mrclab.lab.transfer import byte_count
 from mrclab.topo import names
 from mrclab.topo.frames import ETHERNET_HEADER
+
+
+def _extent(offset: int, length: int | None) -> tuple[int, int | None]:
+    start = whole_number("offset", offset)
+    return start, None if length is None else whole_number("length", length)
+
+
+def _bytes(name: str, value: Any) -> bytes:
+    """`bytes` alone would make zeros of a number."""
+    if not isinstance(value, int):
+        with suppress(TypeError, ValueError):
+            return bytes(value)
+    raise BadInput(f"{name} must be bytes, not {value!r:.60}")
 
 
 class MemoryRegion:
@@ -37,11 +52,12 @@ class MemoryRegion:
 
     def read(self, offset: int = 0, length: int | None = None) -> bytes:
         """Its bytes from an offset: so many, or up to its end."""
-        return self._verbs.call(Verbs.read_memory, self.remote.key, offset, length)
+        return self._verbs.call(Verbs.read_memory, self.remote.key, *_extent(offset, length))
 
     def write(self, data: bytes, offset: int = 0) -> None:
         """Fill it locally, as the host's own program would."""
-        self._verbs.call(Verbs.write_memory, self.remote.key, offset, bytes(data))
+        offset = whole_number("offset", offset)
+        self._verbs.call(Verbs.write_memory, self.remote.key, offset, _bytes("data", data))
 
     def deregister(self) -> None:
         """Free it. A later write to it earns a NAK."""
@@ -98,7 +114,7 @@ class QueuePair:
             remedy = f"register one on {self.host.name}"
             raise BadInput(f"the source is on {source.host.name}", remedy)
         remote = target.remote if isinstance(target, MemoryRegion) else target
-        local = source.remote.key, offset, length
+        local = source.remote.key, *_extent(offset, length)
         destination = remote.address + remote_offset, remote.key
         self._verbs.call(Verbs.post_write, self.number, wr_id, local, destination, immediate)
 
@@ -108,10 +124,12 @@ class QueuePair:
 
     def poll(self, most: int | None = None) -> list[Completion]:
         """The completions that are ready, oldest first, up to a limit of `most`. It never waits."""
-        return self._verbs.call(Verbs.poll, self.number, most)
+        limit = None if most is None else whole_number("most", most)
+        return self._verbs.call(Verbs.poll, self.number, limit)
 
     def wait(self, count: int = 1, timeout: Time = 60) -> list[Completion]:
         """Let time pass until there are `count` completions, and return them."""
+        count = whole_number("count", count)
         found: list[Completion] = []
 
         def enough() -> bool:
@@ -170,10 +188,11 @@ class Host:
 
     def register(self, content: bytes | int | str) -> MemoryRegion:
         """Register memory: these bytes, or so many zeros, given as 4096 or "4KiB"."""
-        if isinstance(content, int | str):
+        if isinstance(content, int | float | str):
             return MemoryRegion(self, self._control, byte_count(content))
-        region = MemoryRegion(self, self._control, len(content))
-        region.write(content)
+        data = _bytes("content", content)
+        region = MemoryRegion(self, self._control, len(data))
+        region.write(data)
         return region
 
     def connect(
@@ -200,7 +219,7 @@ class Host:
 
     def send_frame(self, plane: int, frame: Any) -> None:
         """Send an Ethernet frame as it is: bytes, or a Scapy packet."""
-        data, largest = bytes(frame), self._clock.sizing.largest_frame
+        data, largest = _bytes("a frame", frame), self._clock.sizing.largest_frame
         if not ETHERNET_HEADER <= len(data) <= largest:
             sizes = f"from {ETHERNET_HEADER} to {largest} bytes"
             raise BadInput(f"a frame here has {sizes}, not {len(data)}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from mrclab.common.arguments import whole_number
 from mrclab.common.errors import BadInput, Failed
 from mrclab.common.rpc import Service
 from mrclab.common.units import parse_size
@@ -64,9 +65,9 @@ class Transfer:
 def byte_count(amount: int | str) -> int:
     """A size that was given as a number, or as text such as `4KiB`."""
     value = parse_size(amount) if isinstance(amount, str) else amount
-    if not 0 <= value <= MAX_SIZE:
+    if isinstance(value, int | float) and not 0 <= value <= MAX_SIZE:
         raise BadInput(f"the size {amount!r} is out of range", "choose from 0 to 1024TiB")
-    return value
+    return whole_number("a size", value)
 
 
 def open_input(path: Path) -> BinaryIO:

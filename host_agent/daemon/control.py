@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from mrclab.common.errors import BadInput, Failed
+from mrclab.common.errors import BadInput, Failed, MachineCannot
 from mrclab.host_agent.agent import Agent
 from mrclab.host_agent.daemon.telemetry import Load, Telemetry
 from mrclab.host_agent.executor import ConnectionInfo, Executor, HostJobStatus
@@ -18,8 +18,8 @@ from mrclab.host_agent.transport.requester import Message
 from mrclab.host_agent.transport.verbs import Completion, QpAddress, QpOptions, RemoteMemory
 from mrclab.host_agent.wire.packets import NackReason
 from mrclab.topo.names import Link, Node
+from mrclab.workloads.spec import JobSpec
 from mrclab.workloads.streams import Relay
-from mrclab.workloads.workload import JobSpec
 
 _Local = tuple[int, int, int | None]
 """Bytes of this host's own: a region's key, an offset and a length."""
@@ -91,7 +91,8 @@ class Verbs(_Client):
 
     def poll(self, number: int, limit: int | None) -> list[Completion]:
         waiting = self._qp(number).completions
-        return [waiting.popleft() for _ in range(min(len(waiting), limit or len(waiting)))]
+        count = len(waiting) if limit is None else min(len(waiting), limit)
+        return [waiting.popleft() for _ in range(count)]
 
     def set_penalty(self, number: int, penalty: int) -> None:
         verbs.check_range("the penalty", penalty, 127)
@@ -113,7 +114,11 @@ class Jobs(_Client):
         job = agent.jobs[name] = Executor(agent.endpoint, spec, lambda: agent.now, detached)
         if not detached:
             self._owned["job", name] = partial(self.close_job, name)
-        return job.open()
+        try:
+            return job.open()
+        except BaseException:
+            self.close_job(name)
+            raise
 
     def detached_jobs(self) -> dict[str, JobSpec]:
         return {name: job.spec for name, job in self._agent.jobs.items() if job.detached}
@@ -132,7 +137,11 @@ class Jobs(_Client):
         self._job(name).connect(infos)
 
     def start_job(self, name: str) -> None:
-        self._job(name).start()
+        try:
+            self._job(name).start()
+        except MemoryError:
+            cause = f"h{self._agent.nic.host} has too little memory for this job"
+            raise MachineCannot(cause, "give it a smaller size") from None
 
     def halt_job(self, name: str) -> None:
         self._job(name).halt()

@@ -1,11 +1,13 @@
 """The values that pass between an application and the transport, in libibverbs' shape."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
+from mrclab.common.arguments import seconds
 from mrclab.common.errors import BadInput
 
 MAX_MESSAGE = 2**31
@@ -96,7 +98,10 @@ class QpOptions:
     def __post_init__(self) -> None:
         limits = {"timeout": 24, "retry_linear": 7, "retry_exponential": 25, "first_psn": 2**24 - 1}
         for name, limit in limits.items():
-            check_range(name, getattr(self, name) or 0, limit)
+            if (value := getattr(self, name)) is not None:
+                check_range(name, value, limit)
+        if self.give_up not in (None, math.inf) and not seconds("give_up", self.give_up):
+            raise BadInput("give_up must be above zero", "leave it out for the fabric's")
 
 
 @dataclass(frozen=True)

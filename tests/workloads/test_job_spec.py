@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 from mrclab.lab import BadInput, IgnoredSetting, JobSpec, Lab
+from support.homes import home  # noqa: F401
 
 PAIR = ((0, 1),)
 RING = ((0, 2), (2, 5), (5, 0))
@@ -108,6 +109,19 @@ def test_a_duration_ends_a_collective(program, flows, compute):
     assert status.verified and 0.3 <= status.finished < 0.35
     unlimited = run(JobSpec(program, flows, size=9000, steps=30, compute=compute))
     assert status.step_ends == [end for end in unlimited.step_ends if end < 0.3]
+
+
+@pytest.mark.live
+def test_a_live_lab_goes_on_after_a_job_that_it_cannot_run():
+    fabric = {"planes": 2, "leaves": 3, "spines": 1, "hosts_per_leaf": 1}
+    with Lab.start(fabric, {"missing_links": ["p0l2-p0s0", "p1l2-p1s0"]}, switch="embedded") as lab:
+        with pytest.raises(BadInput, match="at most 1024MiB"):
+            lab.start_job(JobSpec("all-reduce", ((0, 1), (1, 0)), size=2**40))
+        with pytest.raises(BadInput, match="no path"):
+            lab.start_job(JobSpec("stream", ((0, 1), (0, 2))), "job", detached=True)
+        spec = JobSpec("all-reduce", ((0, 1), (1, 0)), size=10_001, steps=2)
+        status = lab.start_job(spec, "job").wait()
+    assert status.verified and status.flows == {(0, 1): 20_002, (1, 0): 20_002}
 
 
 def test_no_steps_are_no_work():
