@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Callable
 from typing import Annotated, NoReturn
 
@@ -10,7 +11,7 @@ import typer
 
 from mrclab.cli import drill, new, sweep, traffic
 from mrclab.cli.commands import demo, faults, labs, look, send, tools
-from mrclab.cli.common import LabOption, example
+from mrclab.cli.common import LabOption, example, printable, warn
 from mrclab.cli.signals import Interrupter
 from mrclab.common.errors import BadInput, MachineCannot, MrclabError, full_disk_remedy
 
@@ -100,7 +101,12 @@ def _fail(error: MrclabError) -> NoReturn:
     sys.exit(error.exit_status)
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    warn(printable(str(message)))
+
+
 def main() -> None:
+    warnings.showwarning = _show_warning  # a plain line, with no file or source
     interrupter = Interrupter()
     interrupter.install()
     try:

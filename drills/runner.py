@@ -1,5 +1,6 @@
 """Runs a drill: each of its scenarios in turn, and then the verdict."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import datetime, timezone
@@ -13,7 +14,7 @@ from mrclab.drills.run.player import Player
 from mrclab.drills.run.recording import Recording
 from mrclab.drills.spec.plan import Plan
 from mrclab.drills.spec.scenario import Scenario
-from mrclab.lab import BadInput, Lab
+from mrclab.lab import BadInput, IgnoredSetting, Lab
 from mrclab.lab.live import machine
 
 Progress = Callable[[str, float], None]
@@ -63,6 +64,8 @@ def _play(
     plan: Plan, scenario: Scenario, given: Lab | None, pcap: Path | None, progress: Progress
 ) -> Recording:
     with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("ignore", IgnoredSetting)  # the plan has weighed all its runs
         lab = given or stack.enter_context(
             Lab.start(
                 scenario.fabric,

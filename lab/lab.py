@@ -7,7 +7,8 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from mrclab.common.errors import BadInput, MrclabError
+from mrclab.common.arguments import whole_number
+from mrclab.common.errors import BadInput, MrclabError, warn_ignored
 from mrclab.common.events import Event
 from mrclab.common.files import whole_file
 from mrclab.host_agent.daemon.control import Jobs, Management
@@ -84,14 +85,20 @@ class Lab(LabClock):
         """
         from mrclab.host_agent.agent import algorithms
         from mrclab.lab import programs
+        from mrclab.topo.ignored import ignored_settings
         from mrclab.topo.load import load_fabric
 
         loaded = load_fabric(fabric, overrides)
         algorithms(loaded)
         programs.check(loaded)
+        for sentence in ignored_settings(loaded, simulated=sim):
+            warn_ignored(sentence)
         if sim:
             from mrclab.lab.sim.backend import SimBackend
 
+            for argument, is_given in ("switch", switch not in ("auto", "sim")), ("detach", detach):
+                if is_given:
+                    warn_ignored(f"{argument} has no effect on a simulated lab")
             return cls(SimBackend(loaded, seed, name or "sim"))
         from mrclab.lab.live.launch import launch
 
@@ -228,7 +235,8 @@ class Lab(LabClock):
         self, hosts: Iterable[int] | None = None, with_paths: bool = False
     ) -> dict[int, HostStats]:
         """Counters and job reports, by host number: of these hosts, or of all that are in use."""
-        chosen = self._backend.hosts_in_use() if hosts is None else hosts
+        named = (self.fabric.host(f"h{host}").number for host in hosts or ())
+        chosen = self._backend.hosts_in_use() if hosts is None else named
         return {host: self._agent(host).call(Telemetry.stats, with_paths) for host in chosen}
 
     def events(self, cursors: dict[str, int] | None = None) -> list[Event]:
@@ -313,6 +321,7 @@ class Lab(LabClock):
         """Explain the next few frames that reach a switch; probes, only if nothing else comes."""
         from mrclab.lab.observe.trace import Tracer, is_self_probe
 
+        count = whole_number("count", count)
         tracer = Tracer(self._backend, self.fabric.switch(switch))
         seen: list[TappedFrame] = []
         arrivals: list[TappedFrame] = []

@@ -35,8 +35,10 @@ def status(
     """Show a lab's hosts, switches and faults."""
     running = common.attach(lab)
     if events:
-        _print_events(running, follow, as_json)
-    elif as_json:
+        return _print_events(running, follow, as_json)
+    if not follow:
+        common.warn("--no-follow has no effect without --events")
+    if as_json:
         shape = ("planes", "leaves", "spines", "hosts_per_leaf", "mtu")
         fabric = {key: getattr(running.fabric, key) for key in shape}
         fabric["link_rate"] = exact_rate(running.fabric.link_rate or 0)
@@ -106,6 +108,8 @@ def top(
     console = common.console()
     with common.attach(lab) as running, suppress(KeyboardInterrupt):
         pause = max(running.seconds(interval), 0.1)
+        if pause > running.seconds(interval):
+            common.warn("--interval is 100ms at the least")
         view = TopView(running)
         if once or not console.is_terminal:
             running.sleep(pause)

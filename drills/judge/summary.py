@@ -35,6 +35,7 @@ def summarise(plan: Plan, recordings: list[Recording], started: datetime) -> res
     worst = overload([(each.machine, each.end) for each in recordings if each.machine], judged)
     verdict = "overloaded" if worst else "passed" if all(c.passed for c in judged) else "failed"
     warnings = [worst.warning] if worst else []
+    warnings += plan.ignored
     warnings += [note for recording in recordings for note in recording.notes]
     return result.Result(
         version=result.FORMAT_VERSION,

@@ -18,6 +18,7 @@ from mrclab.lab import Lab, programs
 from mrclab.lab.live import machine
 from mrclab.topo.clos import DEFAULT_BMV2_RATE, DEFAULT_RATE
 from mrclab.topo.fabric import Fabric
+from mrclab.topo.ignored import ignored_settings
 from mrclab.topo.load import PRESETS, fabric_document, read_fabric
 
 BUILT_IN = Path(__file__).parents[1] / "builtin"
@@ -66,13 +67,17 @@ def load_drill(
         raise BadInput(f"{drill.name} can only be simulated", "use --sim instead of --switch")
     switch = lab.switch_kind if lab else "sim" if simulated else machine.choose_switch(switch)
 
+    fabrics: dict[str, Fabric] = {}  # by run, as they were given
+
     def scenario(name: str, changes: Overrides) -> Scenario:
         """With a run's own `changes`, whose errors the caller places in the file."""
         own = copy.deepcopy(document)
         drill_changes, fabric_changes = _split_overrides(changes, origin="")
         for key, value in drill_changes.items():
             own.set(key, value, origin="")
-        fabric = lab.fabric if lab else _fabric(own, of_fabric, fabric_changes, switch)
+        fabric = fabrics[name] = (
+            lab.fabric if lab else _fabric(own, of_fabric, fabric_changes, switch)
+        )
         if not (lab or simulated):  # only a simulated link has a delay of its own
             fabric = dataclasses.replace(fabric, link_delay=0.0)
         name = name or fabric.transport.kind
@@ -87,6 +92,7 @@ def load_drill(
             at = ("runs", position, "set")
             with at_key(*at):
                 scenarios.append(scenario(run.name, _beside(document.folder_of(at), run.set)))
+        given = [] if lab else [fabrics[run.name] for run in drill.runs] or [fabrics[""]]
         return Plan(
             drill=drill,
             seed=seed,
@@ -96,7 +102,14 @@ def load_drill(
             criteria=plan_checks(drill.checks, scenarios),
             folder=document.folder,
             settings=as_plain(drill) | {"fabric": plain_fabric(base.fabric)},
+            ignored=(*ignored_settings(*given, simulated=simulated), *_ignored_keys(drill)),
         )
+
+
+def _ignored_keys(drill: Drill) -> Iterator[str]:
+    for position, item in enumerate(drill.timeline):
+        if item.every is not None and item.repeat == 1:
+            yield f"timeline.{position}.every has no effect without repeat"
 
 
 def plain_fabric(fabric: Fabric) -> dict[str, Any]:

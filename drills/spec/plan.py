@@ -44,6 +44,8 @@ class Plan:
     """Where its commands run."""
     settings: dict[str, Any]
     """Every key, as a drill file that would run it again."""
+    ignored: tuple[str, ...] = ()
+    """A sentence for each setting that has no effect in any of its runs."""
 
     def checks_on(self, scenario: Scenario, kind: str) -> list[Check]:
         """The checks of one kind, such as `health`, that judge this run."""

@@ -1,0 +1,161 @@
+"""Each key of a fabric changes what goes on the wire, on either transport, or gets a warning."""
+
+import dataclasses
+import functools
+import json
+import warnings
+from pathlib import Path
+
+import pytest
+
+from mrclab.lab import Fabric, IgnoredSetting, JobSpec, Lab
+from mrclab.topo.ignored import ignored_settings
+from mrclab.topo.load import load_fabric
+from support.frames import captured
+
+ROOT = Path(__file__).parents[2]
+POLICIES = ROOT / "examples/policies.py"
+HOOK = f"{Path(__file__).parent}/plugins.py:entries"
+PROGRAM = ROOT / "tests/compatibility/release-0.2.0/program"
+BASE = {"planes": 2, "leaves": 2, "spines": 2, "hosts_per_leaf": 3, "mtu": 256}
+
+
+def incast(lab):
+    lab.start_job(JobSpec("stream", ((0, 3), (1, 3), (2, 3), (4, 3)), size=24_000))
+    lab.sleep("14 rtt")
+
+
+def outage(lab):
+    lab.start_job(JobSpec("stream", ((0, 3),), size=8000))
+    lab.sleep("1 rtt")
+    for spine in "p0s0", "p0s1", "p1s0":
+        lab.switch(spine).hang()
+    lab.sleep("500 frames")
+
+
+def cut_off(lab):
+    lab.start_job(JobSpec("stream", ((0, 3),), size=500))
+    for leaf in "p0l1", "p1l1":
+        lab.switch(leaf).hang()
+    lab.sleep("3000 frames")
+
+
+def long_way(lab):
+    lab.start_job(JobSpec("stream", ((0, 3),), size=200_000))
+    lab.sleep("0.7 rtt")
+
+
+def probing(lab):
+    if lab.fabric.probing.enabled:
+        lab.start_probing()
+    lab.sleep("100ms")
+
+
+ONE_SPINE = {"spines": 1}
+AIMD = {"transport.congestion_control": f"{POLICIES}:Aimd"}
+PROBES_PILE_UP = {
+    "link_rates": {"p0l0-p0s0": "200kbit"},
+    "probing.interval": "1ms",
+    "queue.frames": 2,
+}
+FAR = {"link_rate": "1Gbit", "link_delay": "500us"}
+
+# The key, its other value, the traffic that shows it, and the keys that it needs beside it.
+ROWS = [
+    ("planes", 3, incast, {}),
+    ("leaves", 3, probing, {}),
+    ("spines", 1, incast, {}),
+    ("hosts_per_leaf", 4, incast, {}),
+    ("link_rate", "20Mbit", incast, {}),
+    ("link_rate", "20Mbit", incast, {"host_rate": "5Mbit"}),
+    ("link_rate", "20Mbit", incast, {"host_rate": "5Mbit", "spine_rate": "5Mbit"}),
+    ("mtu", 512, incast, {}),
+    ("host_rate", "20Mbit", incast, {}),
+    ("spine_rate", "20Mbit", incast, {}),
+    ("link_rates", {"h0-p0l0": "5Mbit"}, incast, {}),
+    ("missing_links", ["h0-p0l0"], incast, {}),
+    ("link_delay", "0s", incast, {}),
+    ("udp_port", 4000, incast, {}),
+    ("queue.frames", 5, incast, {}),
+    ("queue.control", "1KiB", probing, PROBES_PILE_UP),
+    ("queue.trimming", False, incast, {}),
+    ("queue.ecn", False, incast, ONE_SPINE),
+    ("queue.ecn_min", "0%", incast, ONE_SPINE),
+    ("queue.ecn_min", "0%", incast, ONE_SPINE | {"queue.ecn": False}),
+    ("queue.ecn_max", "20%", incast, ONE_SPINE),
+    ("queue.ecn_max", "20%", incast, ONE_SPINE | {"queue.ecn": False}),
+    ("transport.path_policy", "random", incast, {}),
+    ("transport.congestion_control", "fixed", incast, {}),
+    ("transport.failover", False, outage, {}),
+    ("transport.active_paths", 3, incast, {}),
+    ("transport.qps", 3, incast, {}),
+    ("transport.receive_window", 1, long_way, FAR),
+    ("transport.max_imm", 1, incast, {}),
+    ("transport.timeout", 0, cut_off, {"transport.retry_exponential": 12}),
+    ("transport.retry_linear", 0, cut_off, {}),
+    ("transport.retry_exponential", 0, cut_off, {}),
+    ("transport.give_up", "100ms", cut_off, {}),
+    ("transport.convergence", "3 rtt", outage, {}),
+    (
+        "transport.policy_parameters",
+        {"draws": 1},
+        incast,
+        {"transport.path_policy": f"{POLICIES}:QuickerOfTwo"},
+    ),
+    ("transport.congestion_parameters", {"beta": 0.9}, incast, AIMD),
+    ("probing.enabled", False, probing, {}),
+    ("probing.interval", "30ms", probing, {}),
+    ("probing.interval", "30ms", probing, {"probing.enabled": False}),
+    ("program", PROGRAM, incast, ONE_SPINE),
+    ("hook", HOOK, incast, {"queue.trimming": False}),
+    ("hook_parameters", {"dscps": []}, incast, {"queue.trimming": False, "hook": HOOK}),
+]
+# One picks the transport, and the other has only one value.
+WITHOUT_A_ROW = {"transport.kind", "version"}
+
+
+@functools.cache
+def run(play, keys):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", IgnoredSetting)
+        lab = Lab.start(BASE, json.loads(keys), sim=True)
+    with lab, captured(lab, "p0l0", "p1l0", "h3") as frames:
+        play(lab)
+    assert frames or play is probing
+    return hash(tuple(frames)), [str(warning.message) for warning in caught]
+
+
+@pytest.mark.parametrize("kind", ["mrc", "roce"])
+@pytest.mark.parametrize(("key", "value", "play", "beside"), ROWS, ids=[row[0] for row in ROWS])
+def test_a_key_has_an_effect_or_else_a_warning(kind, key, value, play, beside):
+    keys = beside | {"transport.kind": kind}
+    usual, _ = run(play, json.dumps(keys))
+    changed, said = run(play, json.dumps(keys | {key: value}, default=str))
+    is_warned_of = any(sentence.startswith(f"{key} has no effect") for sentence in said)
+    assert (changed == usual) == is_warned_of
+
+
+def test_every_key_has_a_row():
+    def keys(section, prefix=""):
+        for field in dataclasses.fields(section):
+            if dataclasses.is_dataclass(field.default) and "." not in prefix:
+                yield from keys(field.default, f"{field.name}.")
+            else:
+                yield prefix + field.name
+
+    assert set(keys(Fabric)) == {row[0] for row in ROWS} | WITHOUT_A_ROW
+
+
+def test_a_key_that_one_of_several_runs_uses_is_not_ignored():
+    mrc = load_fabric("tiny", {"transport.convergence": "1s", "transport.failover": False})
+    roce = load_fabric(mrc, {"transport.kind": "roce"})
+    assert ignored_settings(mrc, roce, simulated=True) == []
+    assert ignored_settings(roce, simulated=True) == [
+        "transport.failover has no effect on the baseline"
+    ]
+
+
+def test_a_live_link_has_no_delay_to_set():
+    fabric = load_fabric("tiny", {"link_delay": "1ms"})
+    assert ignored_settings(fabric, simulated=False) == ["link_delay has no effect in a live lab"]
+    assert ignored_settings(load_fabric("tiny"), simulated=False) == []

@@ -1,0 +1,50 @@
+"""The keys of a fabric that have no effect, given its other keys and the kind of lab."""
+
+from operator import attrgetter
+
+from mrclab.topo.clos import DEFAULT_BMV2_RATE, DEFAULT_RATE
+from mrclab.topo.settings import FabricSettings
+
+_ONLY_FOR_MRC = (
+    "queue.trimming",
+    "transport.path_policy",
+    "transport.policy_parameters",
+    "transport.failover",
+    "transport.active_paths",
+)
+
+
+def unused_keys(fabric: FabricSettings, simulated: bool) -> dict[str, str]:
+    """Each key that nothing would read, set or not, with the circumstance that makes it so."""
+    unused: dict[str, str] = {}
+    if fabric.transport.kind == "roce":
+        unused |= dict.fromkeys(_ONLY_FOR_MRC, "on the baseline")
+    else:
+        unused["transport.convergence"] = "on MRC"
+    if not fabric.queue.ecn:
+        unused |= dict.fromkeys(("queue.ecn_min", "queue.ecn_max"), "while queue.ecn is false")
+    if not fabric.probing.enabled:
+        unused["probing.interval"] = "while probing.enabled is false"
+    if fabric.host_rate and fabric.spine_rate:
+        unused["link_rate"] = "beside both host_rate and spine_rate"
+    if not simulated:
+        unused["link_delay"] = "in a live lab"
+    return unused
+
+
+def ignored_settings(*fabrics: FabricSettings, simulated: bool) -> list[str]:
+    """A sentence for each value that is not the default, and that none of these fabrics uses.
+
+    A drill's runs share their keys, so one that only some of them use is not ignored.
+    """
+    unused = [unused_keys(fabric, simulated) for fabric in fabrics]
+    # What a lab fills in for itself is no setting of the user's.
+    filled_in = {"link_rate": (DEFAULT_RATE, DEFAULT_BMV2_RATE), "link_delay": (0,)}
+    sentences = {}
+    for fabric, own in zip(fabrics, unused, strict=True):
+        for key, circumstance in own.items():
+            value = attrgetter(key)
+            used = [value(f) for f, keys in zip(fabrics, unused, strict=True) if key not in keys]
+            if value(fabric) not in (value(FabricSettings()), *filled_in.get(key, ()), *used):
+                sentences[key] = f"{key} has no effect {circumstance}"
+    return list(sentences.values())
