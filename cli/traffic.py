@@ -36,7 +36,9 @@ def start(
     ] = None,
     size: Annotated[
         str | None,
-        typer.Option(metavar="SIZE", help="What each flow carries, or a host brings to a step."),
+        typer.Option(
+            metavar="SIZE", help="What each flow carries, or a host brings to a step: 16MiB, 4 bdp."
+        ),
     ] = None,
     steps: Annotated[
         int | None, typer.Option(metavar="N", help="End a collective after so many steps.")

@@ -35,16 +35,21 @@ def _split(text: str, kind: str, example: str) -> tuple[float, str]:
     return float(match[1]), match[2]
 
 
-def parse_rate(text: str) -> float:
-    """Bits a second, from `10Mbit`, `10 Mb/s` or `0.01Gbps`."""
+def parse_total_rate(text: str) -> float:
+    """Bits a second, from `10Mbit`, `10 Mb/s` or `0.01Gbps`: of any number of links or flows."""
     number, unit = _split(text, "rate", "10Mbit")
-    match = re.fullmatch(r"([kmgt]?)(bits?(/s(ec)?)?|b/s|bps)", unit.lower())
+    match = re.fullmatch(r"([kmgtp]?)(bits?(/s(ec)?)?|b/s|bps)", unit.lower())
     if not match or re.search("B(/[sS]|[pP][sS])", unit):
         raise BadInput(f"the rate {text!r} has no clear unit", "give bits a second, like 10Mbit")
-    rate = round(number * _DECIMAL[match[1]])
+    return float(round(number * {**_DECIMAL, "p": 10**15}[match[1]]))
+
+
+def parse_rate(text: str) -> float:
+    """Like `parse_total_rate`, but within what one link can have."""
+    rate = parse_total_rate(text)
     if not 1e5 <= rate <= 1e13:
         raise BadInput(f"the rate {text!r} is out of range", "choose from 100kbit to 10Tbit")
-    return float(rate)
+    return rate
 
 
 def parse_size(text: str) -> int:
@@ -56,6 +61,26 @@ def parse_size(text: str) -> int:
     if size % 1 and _BYTES[unit.lower()] == 1:
         raise BadInput(f"the size {text!r} is not a whole number of bytes", "round it")
     return round(size)
+
+
+@dataclass(frozen=True)
+class Bdps:
+    """A size in bandwidth-delay products of whichever fabric it is used on."""
+
+    amount: float
+
+    def __str__(self) -> str:
+        return f"{self.amount:.12g} bdp"
+
+
+def parse_volume(text: str) -> int | Bdps:
+    """Bytes as in `parse_size`, or `Bdps` from `4 bdp`."""
+    number, unit = _split(text, "size", "16MiB or 4 bdp")
+    if unit.lower() in ("bdp", "bdps"):
+        return Bdps(number)
+    if unit.lower() not in _BYTES:
+        raise BadInput(f"the size {text!r} has no clear unit", "write it like 16MiB, 16MB or 4 bdp")
+    return parse_size(text)
 
 
 def parse_share(text: str) -> float:
@@ -84,7 +109,9 @@ class Span:
     unit: Literal["s", "frames", "rtt"] = "s"
 
     def __str__(self) -> str:
-        return exact_duration(self.amount) if self.unit == "s" else f"{self.amount:g} {self.unit}"
+        return (
+            exact_duration(self.amount) if self.unit == "s" else f"{self.amount:.12g} {self.unit}"
+        )
 
 
 def parse_span(text: str) -> Span:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from mrclab.common.units import Span
+from mrclab.common.units import Bdps, Span
 from mrclab.topo import frames
 from mrclab.topo.fabric import Fabric
 
@@ -64,3 +64,19 @@ class Sizing:
     def seconds(self, span: Span) -> float:
         """A time such as `20 rtt`, on this fabric."""
         return span.amount * {"s": 1.0, "frames": self.frame_time, "rtt": self.base_rtt}[span.unit]
+
+
+def bytes_of(size: int | Bdps, fabric: Fabric) -> int:
+    """A size such as `4 bdp`, on this fabric, rounded up to a whole byte.
+
+    One bdp is the payload that a host sends in a round trip: the frames in a base RTT, rounded
+    up, on each of its planes.
+
+    >>> [bytes_of(Bdps(1), Fabric(planes=4, link_rate=rate)) // 4096 for rate in (2.5e6, 100e9)]
+    [32, 88]
+    """
+    if isinstance(size, int):
+        return size
+    sizing = Sizing.of(fabric)
+    frames_in_flight = fabric.planes * math.ceil(sizing.base_rtt / sizing.frame_time)
+    return math.ceil(size.amount * frames_in_flight * fabric.mtu)

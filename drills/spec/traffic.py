@@ -9,11 +9,11 @@ from typing import Annotated, Final
 from pydantic import BeforeValidator
 
 from mrclab.common.errors import BadInput, BadValue, at_key
-from mrclab.common.fields import Label, Section, Size, Time, setting
-from mrclab.common.units import Span
+from mrclab.common.fields import Label, Section, Text, Time, setting
+from mrclab.common.units import Bdps, Span, format_size, parse_volume
 from mrclab.drills.spec.items import TEXT_OR_LIST, Kinds, Names
 from mrclab.lab import Fabric, JobSpec
-from mrclab.topo.sizing import Sizing
+from mrclab.topo.sizing import Sizing, bytes_of
 
 MAX_FLOWS = 4096
 MAX_STEP_BYTES = 2**28
@@ -29,6 +29,9 @@ def _through_shell(value: object) -> object:
 
 
 CommandLine = Annotated[tuple[str, ...], BeforeValidator(_through_shell), TEXT_OR_LIST]
+Volume = Annotated[
+    int | Bdps, Text(parse_volume, lambda size: size if isinstance(size, int) else str(size))
+]
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class PlannedJob:
 class _Unset(Section):
     """What a key is for the patterns that do not take it."""
 
-    size: Size | None = None
+    size: Volume | None = None
     steps: int | None = None
     compute: Time | None = None
     command: CommandLine = ()
@@ -92,26 +95,30 @@ class TrafficItem(_Unset):
 class Stream(TrafficItem):
     """Flows that send as fast as they can, each on its own."""
 
-    size: Size | None = setting(None, "Bytes that each flow carries. Default: endless.")
+    size: Volume | None = setting(
+        None, "What each flow carries, like 16MiB or 4 bdp. Default: endless."
+    )
 
     def job_spec(self, flows: Flows, lasts: float | None, fabric: Fabric) -> JobSpec:
-        return JobSpec("stream", flows, self.size, duration=lasts)
+        size = None if self.size is None else bytes_of(self.size, fabric)
+        return JobSpec("stream", flows, size, duration=lasts)
 
 
 @TRAFFIC.register("all-to-all", "all-reduce", "training")
 class Collective(TrafficItem):
     """Hosts that exchange data in synchronous steps."""
 
-    size: Size | None = setting(None, "Bytes that each host brings to a step.")
+    size: Volume | None = setting(None, "What each host brings to a step, like 512KiB or 4 bdp.")
     steps: int | None = setting(None, "How many. Default: until the drill ends.", ge=1)
     compute: Time | None = setting(
         None, "Work before each step's exchange. Default: 20 frames for training, else none."
     )
 
     def job_spec(self, flows: Flows, lasts: float | None, fabric: Fabric) -> JobSpec:
-        size = _DEFAULT_STEP_FRAMES * fabric.planes * fabric.mtu if self.size is None else self.size
+        default_size = _DEFAULT_STEP_FRAMES * fabric.planes * fabric.mtu
+        size = default_size if self.size is None else bytes_of(self.size, fabric)
         if not 0 < size <= MAX_STEP_BYTES:
-            cause = "a step carries from 1 byte to 256MiB"
+            cause = f"a step carries from 1 byte to 256MiB, not {format_size(size)}"
             raise BadValue(("size",), cause, "choose a size in between")
         default_compute = _DEFAULT_TRAINING_COMPUTE if self.pattern == "training" else Span(0)
         compute = Sizing.of(fabric).seconds(self.compute or default_compute)
