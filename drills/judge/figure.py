@@ -153,7 +153,7 @@ class FigureCheck(Check, ABC):
         if percentage:
             raise BadInput(f"{text} of what? Add a key like `of: before`")
         if self.unit == "rate":
-            return units.parse_rate(text)
+            return units.parse_total_rate(text)
         if self.unit == "time":
             return scenario.sizing.seconds(units.parse_span(text))
         if not re.fullmatch(r"\d{1,15}", text, re.ASCII):
