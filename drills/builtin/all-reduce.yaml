@@ -5,15 +5,21 @@ claim: >
   lost, RoCE is all but unusable and MRC keeps about a third of its throughput (section 5.2.7).
   Here four hosts sum vectors around a ring that crosses the spines at every hop, and check every
   sum. MRC resends only what was lost; the baseline goes back and resends all that followed.
-fabric: {planes: 2, leaves: 2, spines: 2, hosts_per_leaf: 2, link_rate: 2.5Mbit}
-duration: 500 frames
+fabric:
+  planes: 2
+  leaves: 2
+  spines: 2
+  hosts_per_leaf: 2
+  link_rate: 2.5Mbit
+  transport: {convergence: 37.5 rtt}  # at 2.5Mbit, the default of 300 frames
+duration: 62.5 rtt
 traffic:
-  - {pattern: all-reduce, hosts: [h0, h2, h1, h3], size: 768KiB}
+  - {pattern: all-reduce, hosts: [h0, h2, h1, h3], size: 12 bdp}
 timeline:
   - {do: link-loss, target: p*l*-h*, loss: 1%, one_way: true}
 runs:
-  - {name: mrc, set: {duration: 300 frames, timeline: []}}
-  - {name: roce, set: {duration: 300 frames, timeline: [], transport.kind: roce}}
+  - {name: mrc, set: {duration: 37.5 rtt, timeline: []}}
+  - {name: roce, set: {duration: 37.5 rtt, timeline: [], transport.kind: roce}}
   - {name: mrc with loss}
   - {name: roce with loss, set: {transport.kind: roce}}
 checks:

@@ -3,20 +3,27 @@ summary: An all-to-all, with and without loss, against the baseline.
 claim: >
   In the paper's all-to-all, so many QPs are active that RoCE's collisions matter less, yet MRC is
   still ahead, and furthest with loss and small messages (section 5.2.7). Here four hosts each send
-  16 packets to the other three at every step, first on a sound fabric and then with 3% of the
-  packets to every NIC lost. That much is needed because going back N is nearly free on paths
-  that hold as few packets as ours: at 1% the baseline is sometimes level, or ahead. At 3%
-  it falls behind mostly by waiting for its retry timer, where MRC sends a probe.
-fabric: {planes: 2, leaves: 2, spines: 2, hosts_per_leaf: 2, link_rate: 2.5Mbit}
-duration: 1800 frames
+  a round trip's worth of packets (16 at 2.5 Mb/s) to the other three at every step, first on a
+  sound fabric and then with 3% of the packets to every NIC lost. That much is needed because
+  going back N is nearly free on paths that hold so few packets: at 1% the baseline is sometimes
+  level, or ahead. At 3% it falls behind mostly by waiting for its retry timer, where MRC sends
+  a probe.
+fabric:
+  planes: 2
+  leaves: 2
+  spines: 2
+  hosts_per_leaf: 2
+  link_rate: 2.5Mbit
+  transport: {convergence: 37.5 rtt}  # at 2.5Mbit, the default of 300 frames
+duration: 225 rtt
 traffic:
   # A fixed amount of work, or a run that stalls would resend less for having sent less.
-  - {pattern: all-to-all, hosts: [h0, h2, h1, h3], size: 192KiB, steps: 14}
+  - {pattern: all-to-all, hosts: [h0, h2, h1, h3], size: 3 bdp, steps: 14}
 timeline:
   - {do: link-loss, target: p*l*-h*, loss: 3%, one_way: true}
 runs:
-  - {name: mrc, set: {duration: 200 frames, timeline: []}}
-  - {name: roce, set: {duration: 200 frames, timeline: [], transport.kind: roce}}
+  - {name: mrc, set: {duration: 25 rtt, timeline: []}}
+  - {name: roce, set: {duration: 25 rtt, timeline: [], transport.kind: roce}}
   - {name: mrc with loss}
   - {name: roce with loss, set: {transport.kind: roce}}
 checks:

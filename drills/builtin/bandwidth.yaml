@@ -6,7 +6,7 @@ claim: >
   the spines. Headers cap goodput at 96.6%, and a transfer that missed one plane of the four
   could not pass 75%.
 fabric: {planes: 4, leaves: 2, spines: 4, hosts_per_leaf: 2, link_rate: 2.5Mbit}
-duration: 500 frames
+duration: 62.5 rtt
 traffic:
   - {name: within a leaf, pattern: pairs, hosts: [h0, h1]}
   - {name: across spines, pattern: pairs, hosts: [h2, h0]}

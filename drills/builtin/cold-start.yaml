@@ -5,10 +5,16 @@ claim: >
   able to start while some are dead, with no list of them. Here three links are down before the
   first packet. The first steps pay for finding them; later ones should be as fast as on a sound
   fabric, which is run beside it.
-fabric: {planes: 4, leaves: 2, spines: 4, hosts_per_leaf: 1, link_rate: 2.5Mbit}
-duration: 500 frames
+fabric:
+  planes: 4
+  leaves: 2
+  spines: 4
+  hosts_per_leaf: 1
+  link_rate: 2.5Mbit
+  probing: {interval: 2.3043 rtt}  # at 2.5Mbit, the default of 250 ms
+duration: 62.5 rtt
 traffic:
-  - {pattern: training, hosts: [h0, leaf1], size: 512KiB, compute: 20 frames}
+  - {pattern: training, hosts: [h0, leaf1], size: 4 bdp, compute: 2.5 rtt}
 timeline:
   - {do: link-down, target: p*l0-p*s*, pick: 3}
 runs:
@@ -19,5 +25,5 @@ checks:
   # A packet is overdue after 2.5 round trips, and the measurement may add one.
   - {check: failover, max: 5 rtt}
   - {check: paths-retired, min: 6, max: 6}  # three paths, from each end
-  - {check: median-step, since: 200 frames, max: 105%, of: sound}
+  - {check: median-step, since: 25 rtt, max: 105%, of: sound}
   - {check: health}

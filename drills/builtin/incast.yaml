@@ -6,7 +6,7 @@ claim: >
   tells its sender of congestion; a dropped one looks like a broken path, which is then retired.
   The paper's senders also share the link almost evenly. Ours do not, and that is not checked.
 fabric: {planes: 2, leaves: 3, spines: 4, hosts_per_leaf: 4, link_rate: 2.5Mbit}
-duration: 700 frames
+duration: 87.5 rtt
 warm_up: 20 rtt
 traffic:
   - {name: incast, pattern: incast, hosts: [h4, h5, h6, h7, h8, h9, h10, h0]}

@@ -6,18 +6,18 @@ claim: >
   the seed, go down and up in turn under a synchronous training loop. Nobody tells the hosts and
   no table changes: senders must notice the loss, leave those paths, and come back to them.
 fabric: {planes: 4, leaves: 2, spines: 4, hosts_per_leaf: 1, link_rate: 2.5Mbit}
-duration: 1000 frames
+duration: 125 rtt
 traffic:
-  - {pattern: training, hosts: [h0, leaf1], size: 512KiB, compute: 20 frames}
+  - {pattern: training, hosts: [h0, leaf1], size: 4 bdp, compute: 2.5 rtt}
 timeline:
   - do: link-down
     target: p*l0-p*s*
     pick: 1
-    at: 220 frames
-    lasts: 150 frames
-    every: 160 frames
+    at: 27.5 rtt
+    lasts: 18.75 rtt
+    every: 20 rtt
     repeat: 3
-    jitter: 10 frames
+    jitter: 1.25 rtt
 checks:
   - {check: verified}
   # A packet is overdue after 2.5 round trips, and the measurement may add one.

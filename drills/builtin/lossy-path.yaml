@@ -12,13 +12,14 @@ fabric:
   hosts_per_leaf: 2
   link_rate: 2.5Mbit
   transport: {active_paths: 8}
-duration: 1200 frames
+  probing: {interval: 2.3043 rtt}  # at 2.5Mbit, the default of 250 ms
+duration: 150 rtt
 traffic:
   - {name: transfer, pattern: pairs, hosts: [h0, leaf1]}
 timeline:
   # Denying two spines at the start makes them the backups, so that the fault meets traffic.
-  - {do: deny, target: [p0s2, p0s3], lasts: 20 frames}
-  - {do: link-loss, target: p0l0-p0s0, loss: 10%, at: 150 frames}
+  - {do: deny, target: [p0s2, p0s3], lasts: 2.5 rtt}
+  - {do: link-loss, target: p0l0-p0s0, loss: 10%, at: 18.75 rtt}
 checks:
   - {check: verified}
   - {check: paths-retired, phase: during, min: 1}

@@ -6,16 +6,16 @@ claim: >
   from the seed, lose power in turn and boot with no program. The controller installs each as at
   any boot, and writes to no other switch.
 fabric: {planes: 4, leaves: 2, spines: 4, hosts_per_leaf: 1, link_rate: 2.5Mbit}
-duration: 1150 frames
+duration: 143.75 rtt
 traffic:
-  - {pattern: training, hosts: [h0, leaf1], size: 512KiB, compute: 20 frames}
+  - {pattern: training, hosts: [h0, leaf1], size: 4 bdp, compute: 2.5 rtt}
 timeline:
   - do: switch-reboot
     target: p*s*
     pick: 1
-    at: 220 frames
-    lasts: 100 frames
-    every: 160 frames
+    at: 27.5 rtt
+    lasts: 12.5 rtt
+    every: 20 rtt
     repeat: 4
 checks:
   - {check: verified}

@@ -6,9 +6,9 @@ claim: >
   leaf, spine and uplink, with no capacity to spare. Each should run as fast as it does alone,
   apart from the few frames that each exchange waits in the queues that they share.
 fabric: {planes: 4, leaves: 2, spines: 2, hosts_per_leaf: 2, link_rate: 2.5Mbit}
-duration: 600 frames
+duration: 75 rtt
 traffic:
-  - &training {name: training, pattern: training, hosts: [h0, h2], size: 2MiB}
+  - &training {name: training, pattern: training, hosts: [h0, h2], size: 16 bdp, compute: 2.5 rtt}
   - &transfer {name: transfer, pattern: pairs, hosts: [h1, h3]}
 runs:
   - {name: together}

@@ -1,5 +1,6 @@
 # An mrclab drill. Run it with `mrclab drill THIS-FILE`, and add --sim to simulate it.
-# Times are like 2s, 300 frames or 20 rtt; the last two scale with the link rate.
+# Times are like 2s or 20 rtt (round trips), and sizes like 16MiB or 4 bdp (what a host sends in
+# four round trips). In rtt and bdp, a drill serves any link rate: try --set link_rate=100Gbit.
 version: 1
 summary: A training job rides out a dead link and a spine's reboot.
 
@@ -11,27 +12,27 @@ fabric:
   hosts_per_leaf: 1
   link_rate: 2.5Mbit
 
-duration: 900 frames
+duration: 112.5 rtt
 
 traffic:
   # pairs, ring, permutation, incast, all-to-all, all-reduce, training or command
   - pattern: training
     hosts: [h0, leaf1]    # leaf1 is the first host on that leaf; default: every host
-    size: 512KiB          # what each host brings to a step
-    compute: 20 frames    # work before each step's exchange
+    size: 4 bdp           # what each host brings to a step
+    compute: 2.5 rtt      # work before each step's exchange
 
 timeline:
   # link-down, link-loss, link-up, switch-reboot, switch-stop, switch-hang, switch-start,
   # deny, allow or repair
   - do: link-down
     target: p0l0-p0s1
-    at: 200 frames
-    lasts: 200 frames     # leave it out, and the link stays down
+    at: 25 rtt
+    lasts: 25 rtt         # leave it out, and the link stays down
   - do: switch-reboot
     target: p*s*          # a * stands for any number...
     pick: 1               # ...and --seed decides which of them it is
-    at: 450 frames
-    lasts: 100 frames
+    at: 56.25 rtt
+    lasts: 12.5 rtt
 
 # To run the baseline beside MRC, add these. A check judges the first run unless it has `run`.
 # runs:

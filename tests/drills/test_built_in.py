@@ -7,6 +7,24 @@ from mrclab.drills import built_in_drills, load_drill, run_drill
 
 DRILLS = built_in_drills()
 LIVE = [name for name, drill in DRILLS.items() if not drill.simulated_only]
+QUICK = ("link-flap", "spine-reboot", "port-failure", "lossy-path")
+TEMPLATE = Path(__file__).parents[2] / "drills/templates/drill.yaml"
+
+
+def in_round_trips(source, rate):
+    """Every time and size of a drill, with a size as the time that one port takes to send it."""
+    plan, figures = load_drill(source, {"link_rate": rate}, sim=True), []
+    for run in plan.scenarios:
+        fabric, sizing = run.fabric, run.sizing
+        times = [run.duration, run.warm_up, run.settle, *(action.at for action in run.actions)]
+        for job in run.jobs:
+            times += job.spec.compute, (job.spec.size or 0) / fabric.mtu * sizing.frame_time
+        if fabric.transport.kind == "roce":
+            times.append(sizing.seconds(fabric.transport.convergence))
+        if plan.checks_on(run, "health"):
+            times.append(sizing.seconds(fabric.probing.interval))
+        figures += [time / sizing.base_rtt for time in times]
+    return figures
 
 
 def failures(result):
@@ -22,6 +40,20 @@ def test_none_is_missing_and_each_states_its_claim():
 @pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2))])
 def test_it_passes_simulated(name, seed):
     assert not failures(run_drill(load_drill(name, sim=True, seed=seed)))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in LIVE],
+)
+def test_it_passes_at_100_gbit(name):
+    assert not failures(run_drill(load_drill(name, {"link_rate": "100Gbit"}, sim=True)))
+
+
+@pytest.mark.parametrize("source", [*LIVE, TEMPLATE], ids=[*LIVE, "template"])
+def test_it_is_the_same_scenario_in_round_trips_at_any_rate(source):
+    slow, fast = (in_round_trips(source, rate) for rate in ("2.5Mbit", "400Gbit"))
+    assert fast == pytest.approx(slow, rel=0.01)  # a bdp is in whole frames
 
 
 @pytest.mark.slow

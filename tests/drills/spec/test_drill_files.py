@@ -195,8 +195,9 @@ def test_files_are_found_beside_the_drill_and_stored_without_their_absolute_path
 
 
 def test_times_in_frames_scale_with_the_rate():
+    drill = small_drill(timeline=[OUTAGE])
     slow, fast = (
-        load_drill("link-flap", {"link_rate": rate}, sim=True).scenarios[0].actions
+        load_drill(drill, {"link_rate": rate}, sim=True).scenarios[0].actions
         for rate in ("10Mbit", "100Gbit")
     )
     assert [action.at / 10_000 for action in slow] == pytest.approx([action.at for action in fast])
