@@ -49,7 +49,8 @@ def sweep(
 ) -> None:
     """Run a drill over values and seeds, into one table and plot.
 
-    Run the same command again to go on where it stopped. Exit status: that of the worst run.
+    Run the same command again to go on where it stopped.
+    A run is done again if any code that it used has changed. Exit status: that of the worst run.
     """
     from mrclab.drills.report import output
     from mrclab.drills.sweep.points import parse_variations, plan_sweep, run_sweep
@@ -67,6 +68,7 @@ def sweep(
             scheduler=scheduler,
             force=force,
             progress=lambda done, total: show(f"{done} of {total} runs done"),
+            explain=_explain,
         )
     if as_json:
         common.print_json(result)
@@ -74,6 +76,11 @@ def sweep(
         _show(result)
         common.say(f"Report: {printable(folder / 'sweep.html')}")
     raise typer.Exit(result.exit_status)
+
+
+def _explain(reason: str, runs: int) -> None:
+    line = f"Doing {common.count(runs, 'run')} again: {printable(reason)}."
+    common.console(stderr=True).print(common.styled(line, ""), soft_wrap=True)
 
 
 def _show(result: "Sweep") -> None:

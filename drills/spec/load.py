@@ -30,7 +30,7 @@ Overrides = Mapping[str, object]
 _DRILL_KEYS = [field.name for field in dataclasses.fields(Drill)]
 _FABRIC_KEYS = [field.name for field in dataclasses.fields(Fabric) if field.name != "version"]
 _SHARED_BY_RUNS = ("version", "name", "summary", "claim", "simulated_only", "runs", "checks")
-_FILE_KEYS = ("program", "hook", "transport.path_policy", "transport.congestion_control")
+FILE_KEYS = ("program", "hook", "transport.path_policy", "transport.congestion_control")
 
 
 def built_in_drills() -> dict[str, Drill]:
@@ -115,19 +115,12 @@ def _ignored_keys(drill: Drill) -> Iterator[str]:
 def plain_fabric(fabric: Fabric) -> dict[str, Any]:
     """A fabric's keys, with the user's files named relative to the current folder."""
     plain = as_plain(fabric)
-    for key in _FILE_KEYS:
+    for key in FILE_KEYS:
         section, _, name = key.rpartition(".")
         holder = plain[section] if section else plain
         if holder[name] and os.path.isabs(holder[name]):
             holder[name] = os.path.relpath(holder[name])
     return plain
-
-
-def users_files(fabric: Fabric) -> list[Path]:
-    """The policy, congestion control, hook and compiled program that a fabric takes from files."""
-    references = fabric.transport.path_policy, fabric.transport.congestion_control, fabric.hook
-    files = [Path(each.rpartition(":")[0]) for each in references if each and os.path.isabs(each)]
-    return files + (sorted(Path(fabric.program).glob("compiled/*")) if fabric.program else [])
 
 
 def _document(source: DrillSource) -> Document:
@@ -177,7 +170,7 @@ def _beside(folder: Path, changes: Overrides) -> dict[str, object]:
     flat = dict(_flatten(changes))
     for key, value in flat.items():
         names_file = key.endswith("program") or "." in str(value)
-        if value and names_file and key.removeprefix("fabric.") in (*_FILE_KEYS, "fabric"):
+        if value and names_file and key.removeprefix("fabric.") in (*FILE_KEYS, "fabric"):
             flat[key] = str(folder / str(value))
     return flat
 

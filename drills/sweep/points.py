@@ -1,9 +1,9 @@
 """Runs a drill over values and seeds, and goes on where it stopped."""
 
-import hashlib
 import itertools
 import json
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ from typing import Any
 
 from mrclab.common import yaml_tree
 from mrclab.common.errors import BadInput
-from mrclab.drills.judge.summary import versions
 from mrclab.drills.report import output
-from mrclab.drills.result import Result
-from mrclab.drills.spec.load import DrillSource, Overrides, load_drill, users_files
+from mrclab.drills.spec.load import DrillSource, Overrides, load_drill
 from mrclab.drills.spec.plan import Plan
-from mrclab.drills.sweep import table, workers
+from mrclab.drills.sweep import settings, store, table, workers
+from mrclab.drills.sweep.dependencies import Dependencies, Survey
+from mrclab.drills.sweep.history import History
 
 MAX_POINTS = 5000
 POINTS = "points"
@@ -29,18 +29,6 @@ class Point:
 
     values: dict[str, str]
     plan: Plan
-
-    @property
-    def fingerprint(self) -> str:
-        """It changes with anything that could change the result, the user's own code included."""
-        plan, release = self.plan, versions()
-        facts = [plan.settings, plan.seed, plan.switch, release["mrclab"], release["p4_sources"]]
-        digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
-        for scenario in plan.scenarios:
-            digest.update(repr(scenario.fabric).encode())
-            for file in users_files(scenario.fabric):
-                digest.update(file.read_bytes())
-        return digest.hexdigest()[:16]
 
 
 def parse_variations(flags: Sequence[str]) -> dict[str, list[Any]]:
@@ -92,38 +80,45 @@ def run_sweep(
     scheduler: str | None = None,
     force: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
+    explain: Callable[[str, int], None] = lambda reason, runs: None,
 ) -> table.Sweep:
-    """Run the points that `out` has no result for. Those that were overloaded are run again."""
-    folder = Path(out)
-    keys = [point.fingerprint for point in points]
-    plans = dict(zip(keys, (point.plan for point in points), strict=True))
+    """Run the points that `out` has no result for, or none that still holds.
+
+    Before any is run, `explain` is given each reason for running some again, and their number.
+    """
+    folder, survey = Path(out), Survey()
+    stored = [settings.as_stored(point.plan) for point in points]
+    flat = [settings.flatten(each) for each in stored]
+    keys = [store.fingerprint(each) for each in flat]
+    plans = {key: point.plan for key, point in zip(keys, points, strict=True)}
+    asked = dict(zip(keys, stored, strict=True))
+    parts = {key: survey.parts(plan) for key, plan in plans.items()}
     execute = workers.choose(points[0].plan.simulated, processes, scheduler)
     with output.output_folder(folder / POINTS):
+        history = History(
+            folder / POINTS, dict(zip(keys, flat, strict=True)), points[0].values, survey
+        )
         if not force:
-            table.refuse_replacing_another(folder, set(keys))
-        files = {key: folder / POINTS / f"{key}.json" for key in plans}
-        results = {key: found for key in plans if (found := _earlier(files[key]))}
-        reused = len(results)
+            history.refuse_replacing(folder, table.points_in(folder))
+        done = {key: found for key in plans if (found := history.done(key, parts[key]))}
+        reused = len(done)
+        waiting = {key: plan for key, plan in plans.items() if key not in done}
+        rerun = Counter(filter(None, (history.why_again(key, parts[key]) for key in waiting)))
+        for reason, runs in rerun.items():
+            explain(reason, runs)
         progress(reused, len(plans))
-        if waiting := {key: plan for key, plan in plans.items() if key not in results}:
+        if waiting:
             with closing(execute(waiting)) as finished:
-                for key, result in finished:
-                    output.write_text(files[key], result.as_json() + "\n")
-                    results[key] = table.without_series(result)
-                    progress(len(results), len(plans))
-        outcomes = [(p.values, key, results[key]) for p, key in zip(points, keys, strict=True)]
-        sweep = table.Sweep.of(outcomes, reused)
+                for key, result, files in finished:
+                    used = Dependencies(parts[key], files)
+                    name = store.write(folder / POINTS, key, result, asked[key], used)
+                    done[key] = name, table.without_series(result)
+                    progress(len(done), len(plans))
+        outcomes = [(point.values, *done[key]) for point, key in zip(points, keys, strict=True)]
+        sweep = table.Sweep.of(outcomes, reused, dict(rerun))
         table.write_files(sweep, folder)
     return sweep
 
 
 def _shown(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
-
-
-def _earlier(file: Path) -> Result | None:
-    try:
-        result = Result.read(file)
-    except BadInput:
-        return None
-    return None if result.verdict == "overloaded" else table.without_series(result)

@@ -75,10 +75,17 @@ class Sweep:
     keys: list[str]
     rows: list[Row]
     reused: int
+    rerun: dict[str, int]
+    """Counts those that it had done too, but that were done again, by the reason."""
 
     @classmethod
-    def of(cls, outcomes: Sequence[tuple[dict[str, str], str, Result]], reused: int) -> "Sweep":
-        """From each point's values, fingerprint and result."""
+    def of(
+        cls,
+        outcomes: Sequence[tuple[dict[str, str], str, Result]],
+        reused: int,
+        rerun: dict[str, int],
+    ) -> "Sweep":
+        """From each point's values, stored name and result."""
         groups: dict[tuple[tuple[str, str], ...], dict[str, Result]] = {}
         for values, point, result in outcomes:
             groups.setdefault(tuple(values.items()), {})[point] = result
@@ -86,7 +93,9 @@ class Sweep:
         verdict = max((row.verdict for row in rows), key=EXIT_STATUSES.__getitem__)
         keys, _, first = outcomes[0]
         passed = verdict == "passed"
-        return cls(FORMAT_VERSION, first.name, first.switch, verdict, passed, [*keys], rows, reused)
+        return cls(
+            FORMAT_VERSION, first.name, first.switch, verdict, passed, [*keys], rows, reused, rerun
+        )
 
     @property
     def exit_status(self) -> int:
@@ -104,11 +113,14 @@ def _measurements(result: Result) -> Iterator[tuple[tuple[str, str], float]]:
     """Each figure's name and unit, and its value."""
     prefix = {run.name: f"{run.name}: " if len(result.runs) > 1 else "" for run in result.runs}
     for run in result.runs:
-        yield (f"{prefix[run.name]}total goodput", "rate"), run.goodput
+        yield (f"{prefix[run.name]}total goodput", "rate"), float(run.goodput)
     for check in result.checks:
         if check.value is not None and check.unit != "problems":
             name = prefix[check.run] + check.name + (f", against {check.of}" if check.of else "")
-            yield (name, check.unit), check.value
+            # Reading a stored result makes a float of a count, which would then be written 6.0.
+            value = float(check.value)
+            is_whole = check.unit == "count" and value.is_integer()
+            yield (name, check.unit), int(value) if is_whole else value
 
 
 def _row(values: dict[str, str], results: dict[str, Result]) -> Row:
@@ -126,18 +138,21 @@ def _row(values: dict[str, str], results: dict[str, Result]) -> Row:
     return Row(values, verdicts, list(failed), figures, points=list(results))
 
 
-def refuse_replacing_another(folder: Path, points: set[str]) -> None:
-    """A sweep may replace a table only if it covers every run in it."""
+def points_in(folder: Path) -> list[str]:
+    """The names of the runs in the table that a folder holds, if it holds one."""
     try:
         rows = json.loads((folder / _TABLE).read_bytes())["rows"]
-        covered = all(points.issuperset(row["points"]) for row in rows)
+        return [str(name) for row in rows for name in row["points"]]
     except FileNotFoundError:
-        return
+        return []
     except (ValueError, KeyError, TypeError):
-        covered = False
-    if not covered:
-        remedy = "choose another --out, or replace its table with --force"
-        raise BadInput(f"{folder} holds another sweep", remedy)
+        raise another_sweep(folder) from None
+
+
+def another_sweep(folder: Path, detail: str = "") -> BadInput:
+    """The refusal to replace a folder's table."""
+    remedy = "choose another --out, or replace its table with --force"
+    return BadInput(f"{folder} holds another sweep{detail}", remedy)
 
 
 def write_files(sweep: Sweep, folder: Path) -> None:

@@ -1,5 +1,6 @@
 """Where a sweep's runs are done: here, on local processes, or on a Dask cluster."""
 
+import asyncio
 import importlib
 import multiprocessing
 import os
@@ -11,14 +12,17 @@ from functools import partial
 
 from mrclab.common.errors import BadInput, MachineCannot, MrclabError
 from mrclab.drills.result import Result
-from mrclab.drills.runner import run_drill
 from mrclab.drills.spec.plan import Plan
+from mrclab.drills.sweep.dependencies import CODE_DIGEST
+from mrclab.drills.sweep.watch import Files, run_watched
 from mrclab.lab.live.namespaces import die_with_parent
 
 CONNECT_TIMEOUT = 10
 
-Finished = Generator[tuple[str, Result], None, None]
-"""Each plan's key and result, as they come. Closing it abandons the rest."""
+_run = partial(run_watched, code=CODE_DIGEST)
+
+Finished = Generator[tuple[str, Result, Files], None, None]
+"""Each plan's key, result and plug-ins' files, as they come. Closing it abandons the rest."""
 
 
 def choose(
@@ -37,7 +41,7 @@ def choose(
 
 def _here(plans: Mapping[str, Plan]) -> Finished:
     for key, plan in plans.items():
-        yield key, run_drill(plan)
+        yield key, *_run(plan)
 
 
 def _prepare_worker() -> None:
@@ -50,9 +54,9 @@ def _on_processes(count: int, plans: Mapping[str, Plan]) -> Finished:
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(min(count, len(plans)), context, _prepare_worker) as pool:
         try:
-            keys = {pool.submit(run_drill, plan): key for key, plan in plans.items()}
+            keys = {pool.submit(_run, plan): key for key, plan in plans.items()}
             for future in as_completed(keys):
-                yield keys.pop(future), future.result()
+                yield keys.pop(future), *future.result()
         except BrokenProcessPool:
             remedy = "run it again with fewer --processes"
             raise MachineCannot("a worker died, perhaps for lack of memory", remedy) from None
@@ -69,19 +73,20 @@ def _on_dask(address: str, plans: Mapping[str, Plan]) -> Finished:
     try:
         distributed.comm.resolve_address(address)  # a Client is slow to give up on a bad address
         client = distributed.Client(address, timeout=CONNECT_TIMEOUT, set_as_default=False)
-    except (OSError, ValueError):
+    except (OSError, ValueError, asyncio.TimeoutError):
         remedy = "check it, or start one with `dask scheduler`"
         raise BadInput(f"no Dask scheduler answers at {address}", remedy) from None
     with client:
         try:
             client.wait_for_workers(1, timeout=CONNECT_TIMEOUT)
-        except TimeoutError:
+        except (TimeoutError, asyncio.TimeoutError):  # two classes before Python 3.11
             remedy = f"run `dask worker {address}`"
             raise MachineCannot("the cluster has no worker", remedy) from None
         try:
-            keys = {client.submit(run_drill, plan, pure=False): key for key, plan in plans.items()}
+            keys = {client.submit(_run, plan, pure=False): key for key, plan in plans.items()}
             for future in distributed.as_completed(list(keys), loop=client.loop):
-                yield keys.pop(future), future.result()
+                result, files = future.result()
+                yield keys.pop(future), result, files
         except MrclabError:
             raise
         except Exception as error:

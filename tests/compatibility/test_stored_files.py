@@ -52,11 +52,15 @@ def test_the_settings_in_the_results_are_a_drill_that_loads():
     assert holds(load_drill(settings, sim=True).settings, settings)
 
 
-def test_the_half_finished_sweep_goes_on_where_it_stopped(tmp_path):
+def test_the_half_finished_sweep_is_done_again_by_this_code_and_loses_nothing(tmp_path):
     folder = shutil.copytree(STORED / "sweep", tmp_path / "sweep")
     drill = STORED / "sweep-drill.yaml"
-    sweep = report("sweep --sim --vary planes=2,3 --seeds 2 --processes 1", drill, "--out", folder)
-    assert (sweep["reused"], len(list(folder.glob("points/*.json")))) == (2, 4)
+    line = "sweep --sim --vary planes=2,3 --seeds 2 --processes 1"
+    sweep = report(line, drill, "--out", folder)
+    assert (sweep["reused"], sweep["rerun"]) == (0, {"mrclab's code changed": 2})
+    assert [len(row["points"]) for row in sweep["rows"]] == [2, 2]
+    again = report(line, drill, "--out", folder)
+    assert (again["reused"], again["rerun"], again["rows"]) == (4, {}, sweep["rows"])
     for point in STORED.glob("sweep/points/*.json"):
         assert (folder / "points" / point.name).read_bytes() == point.read_bytes()
 

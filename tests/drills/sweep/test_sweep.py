@@ -42,15 +42,6 @@ def test_it_goes_on_where_it_stopped(tmp_path):
         run_sweep(points(drill=DRILL | {"duration": "90 frames"}), tmp_path, processes=1)
 
 
-def test_changing_the_users_own_policy_makes_earlier_runs_stale(tmp_path):
-    policy, prints = tmp_path / "mine.py", set()
-    for body in "pass", "'changed'":
-        policy.write_text(f"from mrclab.lab import Spray\nclass Mine(Spray): {body}\n")
-        (point,) = plan_sweep(DRILL, {}, [0], {"transport.path_policy": f"{policy}:Mine"}, sim=True)
-        prints.add(point.fingerprint)
-    assert len(prints) == 2
-
-
 def test_every_combination_is_checked_first():
     with pytest.raises(BadInput, match="no host h2"):
         plan_sweep(DRILL, {"leaves": [2, 1]}, [0], sim=True)
