@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from mrclab.common.errors import BadInput
 from mrclab.common.units import format_duration, format_rate
+from mrclab.drills.series import Series as Series
 
 FORMAT_VERSION = 1
 EXIT_STATUSES = {"passed": 0, "failed": 1, "overloaded": 3}
@@ -129,22 +130,6 @@ class EventResult:
     """One word, such as boot."""
     text: str
     """What happened, in words."""
-
-
-@dataclass(frozen=True)
-class Series:
-    """A run's samples, at even steps. Each value covers the time since the one before it."""
-
-    time: list[float]
-    """When each step ends."""
-    goodput: dict[str, list[float]]
-    """By job."""
-    planes: dict[str, list[float]]
-    """Goodput, by plane."""
-    paths: dict[str, list[int]]
-    """Data packets, by the spine that they crossed; or by plane, like p0, within a leaf."""
-    packets: dict[str, list[int]]
-    """Those trimmed (`trims`) and resent (`resends`)."""
 
 
 @dataclass(frozen=True)

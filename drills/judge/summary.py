@@ -3,26 +3,21 @@
 import dataclasses
 import math
 import platform
-from collections import Counter, defaultdict
-from collections.abc import Callable
 from datetime import datetime
 from importlib.metadata import version
-from itertools import pairwise
-from typing import TypeVar
 
 from mrclab.common.units import exact_rate, format_duration
 from mrclab.drills import result
 from mrclab.drills.judge.checks.facts import FactCheck
 from mrclab.drills.judge.figure import FigureCheck, Scope
-from mrclab.drills.run.recording import Outage, Recording, Sample, interpolate
+from mrclab.drills.judge.series import series
+from mrclab.drills.run.recording import Outage, Recording
 from mrclab.drills.spec.load import plain_fabric
 from mrclab.drills.spec.plan import Plan
 from mrclab.lab.observe.overload import OverloadReport
 from mrclab.p4.program import BUILT_IN, source_hash
-from mrclab.topo.fabric import Route
 
 MAX_EVENTS = 2000
-K = TypeVar("K")
 
 
 def summarise(plan: Plan, recordings: list[Recording], started: datetime) -> result.Result:
@@ -109,7 +104,7 @@ def _run(recording: Recording) -> result.RunResult:
         events=events,
         frames=dataclasses.asdict(recording.frames) if recording.frames else {},
         machine=dataclasses.asdict(recording.machine) if recording.machine else {},
-        series=_series(recording),
+        series=series(recording),
         capture=recording.capture,
     )
 
@@ -135,47 +130,3 @@ def _job(recording: Recording, name: str) -> result.JobResult:
         step_ends=[end for _, end in recording.steps(name)],
         step_times=status.step_times,
     )
-
-
-def _series(recording: Recording) -> result.Series:
-    samples, scenario = recording.samples, recording.scenario
-    # A live run's samples come late now and then, so they are read off at even steps.
-    times = [sample.time for sample in samples]
-    step = recording.end / (len(samples) - 1)
-    marks = [step * position for position in range(len(samples))]
-
-    def growth(
-        totals: Callable[[Sample], Counter[K]], label: Callable[[K], str], wanted: list[str]
-    ) -> dict[str, list[int]]:
-        """For each wanted label, how much the totals with that label grew in each step."""
-        columns: dict[str, list[int]] = defaultdict(lambda: [0] * len(samples))
-        for position, sample in enumerate(samples):
-            for key, amount in totals(sample).items():
-                columns[label(key)][position] += amount
-        even = {
-            name: [round(interpolate(times, columns[name].__getitem__, mark)) for mark in marks]
-            for name in wanted
-        }
-        return {name: [max(0, b - a) for a, b in pairwise(column)] for name, column in even.items()}
-
-    def rates(columns: dict[str, list[int]]) -> dict[str, list[float]]:
-        return {name: [round(8 * size / step) for size in sizes] for name, sizes in columns.items()}
-
-    jobs = [job.name for job in scenario.jobs if job.spec]
-    planes = [f"plane {plane}" for plane in range(scenario.fabric.planes)]
-    by_job = growth(lambda sample: sample.flows, lambda flow: flow[0], jobs)
-    if len(jobs) < len(scenario.jobs):
-        by_job |= growth(lambda sample: sample.planes, lambda _: "all traffic", ["all traffic"])
-    used = samples[-1].routes - samples[0].routes
-    paths = [_path_name(r) for r in sorted(used, key=lambda r: (r.plane, r.spine is None, r.spine))]
-    return result.Series(
-        time=marks[1:],
-        goodput=rates(by_job),
-        planes=rates(growth(lambda sample: sample.planes, planes.__getitem__, planes)),
-        paths=growth(lambda sample: sample.routes, _path_name, list(dict.fromkeys(paths))),
-        packets=growth(lambda sample: sample.counts, str, ["trims", "resends"]),
-    )
-
-
-def _path_name(route: Route) -> str:
-    return f"p{route.plane}" + ("" if route.spine is None else f"s{route.spine}")
