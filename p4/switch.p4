@@ -7,6 +7,7 @@
 #include "segments.p4"
 #include "classify.p4"
 #include "queue.p4"
+#include "depth.p4"
 #include "mark.p4"
 #include "trim.p4"
 #include "account.p4"
@@ -15,6 +16,7 @@ control Forward(inout headers_t hdr, inout metadata_t meta, inout standard_metad
     Segments() segments;
     Classify() classify;
     Queue() queue;
+    Depth() depth;
     Mark() mark;
     Trim() trim;
     Account() account;
@@ -28,6 +30,9 @@ control Forward(inout headers_t hdr, inout metadata_t meta, inout standard_metad
         if (meta.fate == FORWARD) {
             classify.apply(hdr, meta);
             queue.apply(meta, std);
+        }
+        if (meta.fate == FORWARD || meta.fate == TRIM) {
+            depth.apply(meta);
         }
         if (meta.fate == FORWARD) {
             mark.apply(hdr, meta);

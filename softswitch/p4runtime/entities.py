@@ -183,7 +183,10 @@ class Entities:
     def _read_counters(self, query: pb.CounterEntry, new: NewEntity) -> None:
         counters = by_id_or_all(self.schema.counters, query.counter_id, "counter")
         for number, array in counters.items():
-            cells = self.pipeline.counter(array.name)
+            if (only := _index(query)) is None:
+                cells = self.pipeline.counter(array.name)
+            else:
+                cells = {only: self.pipeline.counter_cell(array.name, only)}
             for index in _indices(array, query):
                 message = new().counter_entry
                 message.counter_id, message.index.index = number, index

@@ -204,6 +204,24 @@ class Pipeline:
         cells = _COUNTER.iter_unpack(self._read_cells(self._model.counters[name]))
         return {index: cell for index, cell in enumerate(cells) if cell != (0, 0)}
 
+    def counter_cell(self, name: str, index: int) -> tuple[int, int]:
+        """(packets, bytes) of one cell."""
+        packets, octets = self._counter_words(name, index, 1)
+        return packets, octets
+
+    def counter_packets(self, name: str, start: int, count: int) -> list[int]:
+        """The packets in `count` cells from `start` on: a quick way to read part of a large one."""
+        return self._counter_words(name, start, count)[::2]
+
+    def _counter_words(self, name: str, start: int, count: int) -> list[int]:
+        array = self._model.counters[name]
+        check_index(array, start)
+        check_index(array, start + count - 1)
+        words = (ctypes.c_uint64 * (count * array.cell_words))()
+        first = array.start + start * array.cell_words
+        self._runtime.sw_read_cells(self.handle, first, len(words), words)
+        return words[:]
+
     def set_counter(self, name: str, index: int | None, counts: tuple[int, int]) -> None:
         """Set (packets, bytes) of one cell, or with the index None of every cell."""
         self._write_cells(self._model.counters[name], index, pack_counter(counts))

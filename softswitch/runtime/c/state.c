@@ -1,5 +1,6 @@
 /* Makes, changes and reads a switch's state. Python has checked every index and size. */
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "switch.h"
 
@@ -25,7 +26,7 @@ void sw_destroy(struct state *state) {
   }
   FREE_LIST(state->replicas, next)
   pthread_mutex_destroy(&state->lock);
-  free(state->cells);
+  munmap(state->cells, state->cell_bytes);
   free(state);
 }
 
@@ -34,12 +35,16 @@ struct state *sw_create(process_fn *process, const struct shape *shapes, u64 tab
   u64 default_words = 0;
   for (u64 i = 0; i < table_count; i++) default_words += shapes[i].call_words;
   struct state *state = calloc(1, sizeof *state + table_count * sizeof(struct table));
-  u64 *cells = calloc(cell_words + default_words + 1, sizeof(u64));
-  if (!state || !cells) {
+  if (!state) return NULL;
+  /* Mapped in small pages, so that a large array costs memory only where it is used. */
+  state->cell_bytes = (cell_words + default_words + 1) * sizeof(u64);
+  int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+  u64 *cells = mmap(NULL, state->cell_bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+  if (cells == MAP_FAILED) {
     free(state);
-    free(cells);
     return NULL;
   }
+  madvise(cells, state->cell_bytes, MADV_NOHUGEPAGE);
   pthread_mutex_init(&state->lock, NULL);
   state->process = process;
   state->random = mix64(seed);

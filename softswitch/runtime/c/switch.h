@@ -91,6 +91,7 @@ struct state {
   tracer_fn *tracer;
   u64 random, ticks_per_second;
   u64 *cells; /* counters, meters and registers */
+  u64 cell_bytes;
   struct replicas *replicas;
   u64 table_count;
   struct table tables[];
