@@ -60,6 +60,8 @@ class Qpcc(ABC):
         self.timers = TimerTable()
         self._spaces: dict[int, PacketSpace] = {}
         self._sack_wanted_by = 0.0
+        self.smoothed_rtt: float | None = None
+        """Of all its SACKs, as in RFC 6298. It is only reported."""
 
     @abstractmethod
     def _choose_path(
@@ -158,6 +160,8 @@ class Qpcc(ABC):
         trigger, new_bytes = self.recovery.on_sack(space, sack, now)
         self._sack_wanted_by = now + self._timeouts.sack_interval
         rtt, marked = self._timeouts.since(sack.timestamp, now), sack.advice == Advice.SKIP_ONCE
+        smoothed = self.smoothed_rtt
+        self.smoothed_rtt = rtt if smoothed is None else smoothed + (rtt - smoothed) / 8
         if marked:
             self._nic.counters.marked += 1
         in_flight = self.recovery.bytes_in_flight
