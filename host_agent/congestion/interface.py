@@ -1,5 +1,6 @@
 """The interface of congestion control (MRC 1.0, section 8), and the simplest one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 
@@ -78,3 +79,10 @@ class CongestionControl:
 
     def on_loss(self, now: float, size: int, in_flight: int) -> None:
         """A packet of this size was lost, or the receiver had no room for it."""
+
+    def metrics(self) -> Mapping[str, float]:
+        """Figures of its own, by name, which a drill records and plots beside the window.
+
+        It must change nothing. A name that ends in `_seconds` or `_bytes` is shown in that unit.
+        """
+        return {}

@@ -1,5 +1,7 @@
 """NSCC, the congestion control that MRC takes from Ultra Ethernet (MRC 1.0, 8.2)."""
 
+from collections.abc import Mapping
+
 from mrclab.host_agent.congestion.interface import CongestionControl, Feedback, Pipe
 
 # The constants are given for a network of 100 Gb/s with a round trip of 12 microseconds.
@@ -93,6 +95,13 @@ class Nscc(CongestionControl):
         """Shrink by the packet."""
         self._bytes_to_ignore -= size
         self._resize(self.window - size)
+
+    def metrics(self) -> Mapping[str, float]:
+        """The queueing delay that it holds against its target, and the RTT that it counts from."""
+        return {
+            "average_delay_seconds": self._average_delay,
+            "lowest_rtt_seconds": self._lowest_rtt,
+        }
 
     def _resize(self, window: float) -> None:
         self.window = max(self.pipe.packet_size, min(window, self.max_window))

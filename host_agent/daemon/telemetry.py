@@ -5,9 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from mrclab.common.events import Event
 from mrclab.host_agent.agent import Agent
+from mrclab.host_agent.congestion.metrics import finite, read_metrics
 from mrclab.host_agent.executor import HostJobStatus
 from mrclab.host_agent.prober import Target
 from mrclab.host_agent.transport.nic import Counters
+from mrclab.host_agent.transport.qpcc import Qpcc
+from mrclab.host_agent.transport.queue_pair import QueuePair
 from mrclab.topo import names, routes
 
 
@@ -38,6 +41,32 @@ class PathInfo:
     """Data packets sent on it."""
     last_data_at: float | None
     """When the last of them was."""
+
+
+@dataclass(frozen=True)
+class WindowInfo:
+    """One congestion window of a sender. MRC has one for each peer, the baseline one for each QP.
+
+    >>> with Lab.start("tiny", sim=True) as lab, lab.start_job(JobSpec("stream", ((0, 1),))):
+    ...     lab.sleep("5 rtt")
+    ...     [(each.peer, each.qp, each.window > 4096) for each in lab.windows("h0")]
+    [(1, None, True)]
+    """
+
+    peer: int
+    """The number of the host that it sends to."""
+    qp: int | None
+    """The number of its QP; None if all QPs to that host share it."""
+    busy: bool
+    """Whether a write is under way."""
+    window: float | None
+    """The bytes that may be in flight; None if there is no limit."""
+    rtt: float | None
+    """The smoothed round trip, in seconds; None before the first SACK."""
+    metrics: dict[str, float]
+    """What its congestion control's `metrics` gave."""
+    problem: str
+    """Why some of that was left out, if any was."""
 
 
 @dataclass
@@ -132,6 +161,30 @@ class Telemetry:
             packets=path.packets_sent if path else 0,
             last_data_at=path.last_data_at if path else None,
         )
+
+    def windows(self, peer: int | None = None) -> list[WindowInfo]:
+        """Of the QPs that exist and have sent, in the order in which they were made."""
+        users: dict[Qpcc, list[QueuePair]] = {}
+        for qp in self._agent.endpoint.qps.values():
+            if peer in (None, qp.peer.number):
+                users.setdefault(qp.qpcc, []).append(qp)
+        found = []
+        for qpcc, qps in users.items():
+            busy = any(qp.requester.messages for qp in qps)
+            if busy or qpcc.smoothed_rtt is not None:
+                metrics, problem = read_metrics(qpcc.control)
+                found.append(
+                    WindowInfo(
+                        peer=qps[0].peer.number,
+                        qp=None if qpcc is qps[0].peer.shared_qpcc else qps[0].address.number,
+                        busy=busy,
+                        window=finite(qpcc.control.window),
+                        rtt=qpcc.smoothed_rtt,
+                        metrics=metrics,
+                        problem=problem,
+                    )
+                )
+        return found
 
     def probe_results(self) -> dict[Target, list[tuple[float, bool]]]:
         return self._agent.prober.results(self._agent.now)
