@@ -3,12 +3,14 @@
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Protocol
 
 from mrclab.common.errors import BadInput, Failed, MrclabError
 from mrclab.common.events import Event, EventLog
 from mrclab.common.units import format_share
+from mrclab.controller.depths import Histogram, summed
 from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.lab.denylist import pair_cut_off
 from mrclab.lab.faults import Direction, Fault, FaultBoard, directions
@@ -36,6 +38,9 @@ class DataPlane(Protocol):
         """By the fabric's port numbers."""
 
     def read_entries(self, switch: Node) -> list[CountedEntry]: ...
+
+    def read_depths(self, switch: Node) -> dict[Direction, Histogram]:
+        """Of each port that has sent anything. Empty if the program keeps none."""
 
     def set_denylist(self, places: list[Node | Link]) -> None: ...
 
@@ -74,6 +79,7 @@ class FaultManager:
         self._boots: Counter[Node] = Counter()
         self._installs: Counter[Node] = Counter()
         self._earlier_counts: dict[Node, dict[str, Counter[int]]] = defaultdict(dict)
+        self._earlier_depths: dict[Node, dict[Direction, Histogram]] = {}
         self._denied: list[Node | Link] = []
 
     def note(self, place: object, kind: str, text: str) -> None:
@@ -162,6 +168,7 @@ class FaultManager:
             if powered:
                 try:
                     self._earlier_counts[switch] = self._totals(switch)
+                    self._earlier_depths[switch] = self._depths(switch)
                 finally:
                     self._data_plane.power_off(switch)
 
@@ -230,6 +237,23 @@ class FaultManager:
     def _totals(self, switch: Node) -> dict[str, Counter[int]]:
         earlier, now = self._earlier_counts[switch], self._data_plane.read_counters(switch)
         return {name: Counter(now[name]) + earlier.get(name, Counter()) for name in now}
+
+    def depth_totals(self, switches: Iterable[Node]) -> dict[Direction, Histogram]:
+        """The queue depths of these switches, summed over their boots as the counters are."""
+        totals: dict[Direction, Histogram] = {}
+        for switch in switches:
+            # One that is booting holds its lock for long, and has nothing new to tell.
+            is_booting = self._board.state(switch) == "booting"
+            with nullcontext() if is_booting else self._power_locks[switch]:
+                is_on = not is_booting and self._board.is_powered(switch)
+                totals |= self._depths(switch) if is_on else self._earlier_depths.get(switch, {})
+        return totals
+
+    def _depths(self, switch: Node) -> dict[Direction, Histogram]:
+        depths = self._data_plane.read_depths(switch)
+        for port, earlier in self._earlier_depths.get(switch, {}).items():
+            depths[port] = summed(earlier, depths.get(port, ()))
+        return depths
 
     # The denylist
 

@@ -11,8 +11,9 @@ from mrclab.common.arguments import whole_number
 from mrclab.common.errors import BadInput, MrclabError, warn_ignored
 from mrclab.common.events import Event
 from mrclab.common.files import whole_file
+from mrclab.controller.depths import DepthScale
 from mrclab.host_agent.daemon.control import Jobs, Management
-from mrclab.host_agent.daemon.telemetry import HostStats, Telemetry
+from mrclab.host_agent.daemon.telemetry import HostStats, Telemetry, WindowInfo
 from mrclab.host_agent.prober import probe_interval
 from mrclab.lab.backend import Backend, Capabilities, TappedFrame
 from mrclab.lab.clock import LabClock, Time
@@ -22,6 +23,7 @@ from mrclab.lab.host import Host
 from mrclab.lab.job import Job
 from mrclab.lab.observe import accounting, health, overload
 from mrclab.lab.observe.capture import Capture
+from mrclab.lab.observe.queues import QueueDepths
 from mrclab.lab.observe.status import LabStatus
 from mrclab.lab.parts import Link, Switch
 from mrclab.lab.transfer import FileRelay, Progress, Transfer, byte_count, open_input
@@ -280,6 +282,17 @@ class Lab(LabClock):
         self.sleep(self.sizing.base_rtt + 2 * self.sizing.queue_time)
         second = accounting.Counts(self._backend, self.stats())
         return accounting.Reading(first, second, self._faults.call(FaultManager.overview))
+
+    def count_depths(self, switches: Iterable[names.Node] | None = None) -> QueueDepths:
+        """The queue depths that frames have met so far, at these switches' nodes or at all."""
+        chosen = list(self.fabric.switches() if switches is None else switches)
+        ports = self._faults.call(FaultManager.depth_totals, chosen)
+        return QueueDepths(DepthScale.of(self.fabric), ports)
+
+    def windows(self, source: str, destination: str | None = None) -> list[WindowInfo]:
+        """The congestion windows with which a host has sent, to one other host or to any."""
+        peer = None if destination is None else self.fabric.host(destination).number
+        return self._agent(self.fabric.host(source).number).call(Telemetry.windows, peer)
 
     def overload_report(
         self,

@@ -7,6 +7,7 @@ on the queue at that moment, and are taken from the frame that really left.
 
 from dataclasses import dataclass
 
+from mrclab.controller import depths
 from mrclab.controller.entries import DROP_REASONS, MICROSECOND, Boot, switch_entries
 from mrclab.host_agent.wire.codec import IPV6, UDP_PORTS, BadFrame, decode
 from mrclab.host_agent.wire.packets import Opcode, Write
@@ -85,6 +86,7 @@ class Tracer:
             f"{step.table.split('.')[-1]} {_fields(step.key)}: "
             f"{'' if step.hit else 'miss, '}{step.action.split('.')[-1]}"
             for step in trace.lookups
+            if not step.table.endswith(depths.TABLE)  # it only measures
         ]
         after = towards = port = None
         if trace.outputs:

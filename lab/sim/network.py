@@ -6,6 +6,7 @@ from random import Random
 
 from mrclab.common.errors import BadInput
 from mrclab.controller.clock import ticks_per_second
+from mrclab.controller.depths import DepthScale, Histogram, keeps_depths
 from mrclab.controller.entries import PORT_COUNTERS, Boot
 from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.host_agent.agent import Agent
@@ -15,6 +16,7 @@ from mrclab.lab.faults import Direction
 from mrclab.lab.sim.clock import Clock
 from mrclab.lab.sim.nodes import SimHost, SimSwitch
 from mrclab.lab.sim.wire import Wire
+from mrclab.p4.program import read_program
 from mrclab.softswitch import Pipeline
 from mrclab.topo import names
 from mrclab.topo.fabric import Fabric
@@ -31,6 +33,7 @@ class SimNetwork:
         self._seed = seed
         self._program = programs.translate(fabric)
         self._ticks_per_second = ticks_per_second(fabric)
+        self._scale = DepthScale.of(fabric) if keeps_depths(read_program(fabric.program)) else None
         self._rng = Random(f"{seed}/links")
         self.clock = Clock()
         self.hosts: dict[int, SimHost] = {}
@@ -59,7 +62,9 @@ class SimNetwork:
         """Boot it on first use."""
         boot = Boot(self._fabric, node, 1 / self._ticks_per_second)
         pipeline = Pipeline(self._program, self._rng.getrandbits(63), self._ticks_per_second)
-        self._switches[node] = SimSwitch(self.clock, boot, pipeline, partial(self.wire, node))
+        self._switches[node] = SimSwitch(
+            self.clock, boot, pipeline, partial(self.wire, node), self._scale
+        )
         return self._switches[node]
 
     def wire(self, sender: Node, receiver: Node) -> Wire:
@@ -113,6 +118,9 @@ class SimNetwork:
 
     def read_entries(self, switch: Node) -> list[CountedEntry]:
         return (self._switches.get(switch) or self._switch(switch)).entries()
+
+    def read_depths(self, switch: Node) -> dict[Direction, Histogram]:
+        return self._switches[switch].depths() if switch in self._switches else {}
 
     def set_denylist(self, places: list[Node | Link]) -> None:
         self._denied = places

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from mrclab.common import plugins
 from mrclab.common.errors import BadInput
 from mrclab.common.rpc import Arguments, Method, Result
+from mrclab.controller.depths import COUNTER, DepthScale, Histogram, read_rows
 from mrclab.controller.entries import PORT_COUNTERS, Boot, common_entries, port_entries
 from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.host_agent.agent import Agent
@@ -80,7 +82,15 @@ class SimHost:
 class SimSwitch:
     """One boot of a switch. A large one numbers its ports, and gets their entries, on first use."""
 
-    def __init__(self, clock: Clock, boot: Boot, pipeline: Pipeline, wire_to: WireTo) -> None:
+    def __init__(
+        self,
+        clock: Clock,
+        boot: Boot,
+        pipeline: Pipeline,
+        wire_to: WireTo,
+        scale: DepthScale | None,
+    ) -> None:
+        self._scale = scale
         self._clock = clock
         self._boot = boot
         self._ticks_per_second = round(1 / boot.tick)
@@ -100,6 +110,8 @@ class SimSwitch:
                 self._route_to(neighbour)
 
     def _insert(self, entries: list[Entry]) -> None:
+        if self._scale:
+            entries = entries + self._scale.entries(entries)
         programs.insert(self._pipeline, entries)
         self._tables.update(dict.fromkeys(entry.table for entry in entries))
 
@@ -141,6 +153,13 @@ class SimSwitch:
         }
         dropped = {index: count[0] for index, count in self._pipeline.counter("dropped").items()}
         return cells | {"dropped": dropped}
+
+    def depths(self) -> dict[tuple[Node, Node], Histogram]:
+        if not (self._scale and self._neighbours):
+            return {}
+        found = read_rows(max(self._neighbours), partial(self._pipeline.counter_packets, COUNTER))
+        ends = self._neighbours
+        return {(self._node, ends[port]): counts for port, counts in found.items() if port in ends}
 
     def entries(self) -> list[CountedEntry]:
         return [

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from mrclab.common.errors import BadInput, MrclabError
+from mrclab.controller import depths
 from mrclab.controller.client import SwitchClient
 from mrclab.controller.entries import DROP_REASONS, MICROSECOND, PORT_COUNTERS, Boot, switch_entries
 from mrclab.controller.readings import CountedEntry, CounterCells
@@ -52,8 +53,11 @@ class LiveDataPlane:
 
     def install(self, switch: Node) -> None:
         try:
+            entries = switch_entries(Boot(self._fabric, switch, MICROSECOND))
+            if depths.keeps_depths(self._program):
+                entries += depths.DepthScale.of(self._fabric).entries(entries)
             with self._client(switch) as client:
-                client.install(switch_entries(Boot(self._fabric, switch, MICROSECOND)))
+                client.install(entries)
         except MrclabError:
             if complaint := bmv2_complaint(self._folder, switch):
                 remedy = "compile it again, with a p4c that suits this BMv2"
@@ -72,6 +76,16 @@ class LiveDataPlane:
     def read_entries(self, switch: Node) -> list[CountedEntry]:
         with self._client(switch) as client:
             return client.read_entries()
+
+    def read_depths(self, switch: Node) -> dict[Direction, depths.Histogram]:
+        if not depths.keeps_depths(self._program):
+            return {}
+        ends = {self._fabric.port(switch, end): end for end in self._fabric.neighbours(switch)}
+        with self._client(switch) as client:
+            found = depths.read_histograms(
+                list(ends), lambda at: client.read_counters({depths.COUNTER: at})[depths.COUNTER]
+            )
+        return {(switch, ends[port]): counts for port, counts in found.items()}
 
     def set_denylist(self, places: list[Node | Link]) -> None:
         for control in self.agents.alive().values():
