@@ -61,7 +61,7 @@ class DepthScale:
         return [self._entry(queue) for queue in others if queue.table == "port_queue"]
 
     def _entry(self, queue: Entry) -> Entry:
-        per_step = 2**64 // (self.width(0) * queue.params["byte_time"])
+        per_step = 2**96 // (self.width(0) * queue.params["byte_time"])
         params = {"per_step": per_step, "coarse": self.coarse}
         return Entry(TABLE, queue.match, "count_depth", params)
 
