@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from mrclab.cli import common
 from mrclab.cli.common import SwitchOption, say, styled
+from mrclab.cli.progress import meter
 from mrclab.common.errors import Failed
 from mrclab.common.units import format_duration, format_rate, format_size
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from mrclab.lab import Lab
 
 _PAIR, _SEVEN_TO_ONE = ((0, 5),), tuple((host, 0) for host in range(1, 8))
+_SCENE_SECONDS = 4.0
+"""About as long as the longest takes."""
 _NEXT_STEPS = {
     "up": "bring this fabric up, and keep it",
     "traffic start ring": "load it",
@@ -89,7 +92,7 @@ def demo(switch: SwitchOption = "auto") -> None:
         for step, (name, (story, flows, act)) in enumerate(_SCENES.items(), 2):
             _announce(step, story)
             before = lab.stats()
-            with common.progress("running"), lab.start_job(JobSpec("stream", flows)) as job:
+            with meter(name, _SCENE_SECONDS), lab.start_job(JobSpec("stream", flows)) as job:
                 lab.sleep(0.7)
                 remark = act(lab)
                 lab.sleep(0.3)

@@ -9,8 +9,9 @@ import typer
 
 from mrclab.cli import common
 from mrclab.cli.common import Destination, JsonOption, LabOption, Source, say, styled
+from mrclab.cli.progress import meter
 from mrclab.common.errors import BadInput
-from mrclab.common.units import format_duration, format_rate, format_size
+from mrclab.common.units import format_duration, format_rate, format_size, parse_size
 
 if TYPE_CHECKING:
     from mrclab.lab import JobStatus
@@ -33,12 +34,19 @@ def write(
     """RDMA-write from one host to another, and verify what arrives."""
     if [size, duration, file].count(None) != 2 or (file is None) != (to is None):
         raise BadInput("give one of --size 16MiB, --duration 5s, or --file IN with --to OUT")
-    with common.attach(lab) as running, common.progress("connecting") as show:
+    with common.attach(lab) as running, meter("connecting") as shown:
+        total = parse_size(size) if size else file.stat().st_size if file and file.is_file() else 0
+        seconds = running.seconds(duration) if duration else 0.0
 
         def report(status: "JobStatus") -> None:
             rate = status.placed * 8 / max(running.now - status.started, 0.1)
             written = format_size(status.delivered)
-            show(f"{written} written, {format_rate(rate)}, {status.retransmits} resent")
+            share = status.delivered / total if total else None
+            if seconds:
+                share = (running.now - status.started) / seconds
+            shown.update(
+                f"{written} written, {format_rate(rate)}, {status.retransmits} resent", share
+            )
 
         result = running.write(
             source, destination, size=size, duration=duration, file=file, to=to, progress=report
