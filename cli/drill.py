@@ -1,6 +1,8 @@
 """`drill`, and the options that `sweep` shares with it."""
 
-from contextlib import nullcontext
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,15 +10,21 @@ import typer
 
 from mrclab.cli import common
 from mrclab.cli.common import JsonOption, SetOption, SwitchOption, printable
+from mrclab.cli.progress import meter
 from mrclab.common.errors import BadInput
 
 if TYPE_CHECKING:
     from mrclab.drills import Result
+    from mrclab.drills.report.junit import Named
 
 SimOption = Annotated[bool, typer.Option("--sim", help="Simulate it, in virtual time.")]
 FabricOption = Annotated[
     str | None,
     typer.Option(metavar="FILE or PRESET", help="Use this fabric instead of the drill's own."),
+]
+JunitOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Write JUnit XML too, with a test case for each check."),
 ]
 VERDICT_STYLES = {"passed": common.GOOD, "failed": common.BAD, "overloaded": common.DOUBTFUL}
 
@@ -24,6 +32,25 @@ VERDICT_STYLES = {"passed": common.GOOD, "failed": common.BAD, "overloaded": com
 def drill_overrides(fabric: str | None, assignments: list[str] | None) -> dict[str, object]:
     """What `--fabric` and `--set` change in a drill."""
     return ({} if fabric is None else {"fabric": fabric}) | common.overrides(assignments)
+
+
+@contextmanager
+def junit_output(
+    path: Path | None, source: str, out: Path
+) -> Iterator[Callable[[Iterable["Named"]], None]]:
+    """What writes the results to `--junit`, if that was given. Enter it before the run."""
+    from mrclab.drills.report import junit, output
+
+    if path is None:
+        yield lambda results: None
+        return
+    target, folder = Path(os.path.realpath(path)), Path(os.path.realpath(out))
+    is_result = target.parent == folder and output.is_ours(target.name)
+    if is_result or folder.is_relative_to(target) or target == Path(os.path.realpath(source)):
+        cause = f"--junit {path} would replace the drill or its results"
+        raise BadInput(cause, "name another file, like junit.xml")
+    with junit.junit_file(path) as write:
+        yield write
 
 
 def drill(
@@ -49,6 +76,7 @@ def drill(
         str | None,
         typer.Option(metavar="NAME", help="Use this running lab, and leave it repaired."),
     ] = None,
+    junit: JunitOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run traffic through a timeline of faults, and get a verdict and a report.
@@ -59,6 +87,8 @@ def drill(
     from mrclab.drills.report import output
 
     if list_drills:
+        if junit:
+            raise BadInput("--list runs nothing for --junit to hold", "give only one of them")
         return _list(as_json)
     if source is None:
         raise BadInput("name a drill or a file", "`mrclab drill --list` shows the built-in ones")
@@ -69,12 +99,11 @@ def drill(
     with nullcontext() if lab is None else common.attach(lab) as running:
         plan = load_drill(source, changes, sim=sim, switch=switch, seed=seed, lab=running)
         out = out or output.default_folder(plan.drill.name)
-        with common.progress("starting") as show:
-
-            def tell(doing: str, share: float) -> None:
-                show(f"{share:4.0%} {printable(doing)}")
-
-            result = run_drill(plan, out, capture=capture, force=force, lab=running, progress=tell)
+        with junit_output(junit, source, out) as write_junit, meter("starting") as shown:
+            result = run_drill(
+                plan, out, capture=capture, force=force, lab=running, progress=shown.update
+            )
+            write_junit([(result.name, result)])
     if as_json:
         print(result.as_json())
     else:

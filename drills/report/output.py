@@ -25,6 +25,11 @@ Table = Iterator[Sequence[object]]
 """The rows of a CSV file, the header first."""
 
 
+def is_ours(name: str) -> bool:
+    """Whether a drill or a sweep may write a file of this name to its folder."""
+    return bool(_OURS.fullmatch(name) or re.fullmatch(r"sweep\.(json|html|csv)|points", name))
+
+
 def slug(name: str) -> str:
     """A user's name as part of a file's name."""
     return re.sub(r"[^a-z0-9]+", "-", name.lower())[:40].strip("-") or "drill"

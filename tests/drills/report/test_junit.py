@@ -1,0 +1,60 @@
+"""`--junit`, as an independent parser reads it."""
+
+import dataclasses
+import os
+
+import pytest
+from junitparser import Error, Failure, JUnitXml
+
+from mrclab.drills.report.junit import junit_file, junit_xml
+from support.cli import mrclab
+from support.drills import drill_file, simulate
+
+NAME = '<a> & "b" ]]> \x01\x1b[31m \ufffe é'
+TOO_FAST = {"check": "goodput", "min": "1Gbit", "name": NAME}
+
+
+def test_each_check_on_each_run_is_a_case(tmp_path):
+    runs = [{"name": "one"}, {"name": "two", "set": {"planes": 1}}]
+    checks = [TOO_FAST, TOO_FAST | {"min": "1Mbit"}]
+    file = drill_file(tmp_path, name="mine", duration="100 frames", runs=runs, checks=checks)
+    mrclab("drill --sim --out out --junit out/ci/junit.xml", file, cwd=tmp_path, status=1)
+    report = JUnitXml.fromfile(str(tmp_path / "out/ci/junit.xml"))
+    assert (report.tests, report.failures, report.errors) == (4, 1, 0)
+    one, two = report
+    assert (one.name, one.tests, two.name, two.tests) == ("mine.one", 3, "mine.two", 1)
+    verified, failed, passed = one
+    assert verified.is_passed and passed.is_passed and "Mb/s" in passed.system_out
+    assert failed.name == r'<a> & "b" ]]> \x01\x1b[31m \ufffe é' == passed.name.removesuffix(" (2)")
+    (failure,) = failed.result
+    assert isinstance(failure, Failure) and failure.type == "goodput"
+    assert "Mb/s; limit: at least 1 Gb/s" in failure.message
+
+
+def test_an_overloaded_check_is_an_error():
+    result = simulate(duration="60 frames", checks=[TOO_FAST])
+    result = dataclasses.replace(result, verdict="overloaded")
+    report = JUnitXml.fromstring(junit_xml([("drill", result)]))
+    (suite,) = report
+    (error,) = list(suite)[-1].result
+    assert isinstance(error, Error) and "could not keep up" in error.message
+    assert report.failures == 0
+
+
+@pytest.mark.parametrize(
+    "path", [".", "drill.json", "drill.json/junit.xml", "out", "out/results.json", "x" * 300]
+)
+def test_a_bad_path_is_refused_before_the_run(tmp_path, path):
+    drill_file(tmp_path, duration="100000 frames")
+    mrclab("drill drill.json --sim --out out --junit", path, cwd=tmp_path, status=2, timeout=60)
+    assert os.listdir(tmp_path) == ["drill.json"]
+
+
+def test_an_interrupted_run_leaves_the_earlier_file_and_no_folder(tmp_path):
+    (tmp_path / "junit.xml").write_text("earlier")
+    for path in "junit.xml", "new/junit.xml":
+        with pytest.raises(KeyboardInterrupt), junit_file(tmp_path / path):
+            raise KeyboardInterrupt
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [
+        ("junit.xml", "earlier")
+    ]
