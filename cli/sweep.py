@@ -1,5 +1,6 @@
 """`sweep`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,10 +8,19 @@ import typer
 
 from mrclab.cli import common
 from mrclab.cli.common import JsonOption, SetOption, SwitchOption, printable
-from mrclab.cli.drill import VERDICT_STYLES, FabricOption, SimOption, drill_overrides
+from mrclab.cli.drill import (
+    VERDICT_STYLES,
+    FabricOption,
+    JunitOption,
+    SimOption,
+    drill_overrides,
+    junit_output,
+)
+from mrclab.cli.progress import meter
 from mrclab.common.errors import BadInput
 
 if TYPE_CHECKING:
+    from mrclab.drills.report.junit import Named
     from mrclab.drills.sweep.table import Sweep
 
 
@@ -45,6 +55,7 @@ def sweep(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Simulate on this Dask cluster.")
     ] = None,
+    junit: JunitOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run a drill over values and seeds, into one table and plot.
@@ -57,25 +68,40 @@ def sweep(
 
     if sim and switch != "auto":
         raise BadInput("--sim and --switch each say where to run", "give only one of them")
-    with common.progress("checking every combination") as show:
+    with meter("checking every combination") as shown:
         variations, changes = parse_variations(vary or []), drill_overrides(fabric, assignments)
         points = plan_sweep(source, variations, range(seeds), changes, sim=sim, switch=switch)
         folder = out or Path("results", f"sweep-{output.slug(points[0].plan.drill.name)}")
-        result = run_sweep(
-            points,
-            folder,
-            processes=processes,
-            scheduler=scheduler,
-            force=force,
-            progress=lambda done, total: show(f"{done} of {total} runs done"),
-            explain=_explain,
-        )
+        with junit_output(junit, source, folder) as write_junit:
+            result = run_sweep(
+                points,
+                folder,
+                processes=processes,
+                scheduler=scheduler,
+                force=force,
+                progress=lambda done, total: shown.update(
+                    f"{done} of {total} runs done", done / total
+                ),
+                explain=_explain,
+            )
+            write_junit(_each_result(result, folder))
     if as_json:
         common.print_json(result)
     else:
         _show(result)
         common.say(f"Report: {printable(folder / 'sweep.html')}")
     raise typer.Exit(result.exit_status)
+
+
+def _each_result(sweep: "Sweep", folder: Path) -> Iterator["Named"]:
+    from mrclab.drills import Result
+    from mrclab.drills.sweep.points import POINTS
+
+    for row in sweep.rows:
+        for point in row.points:
+            result = Result.read(folder / POINTS / f"{point}.json")
+            values = [f"{key}={value}" for key, value in row.values.items()]
+            yield f"{result.name} [{', '.join([*values, f'seed={result.seed}'])}]", result
 
 
 def _explain(reason: str, runs: int) -> None:

@@ -12,6 +12,7 @@ from statistics import fmean, stdev
 from mrclab.common.errors import BadInput
 from mrclab.drills.report import output
 from mrclab.drills.result import EXIT_STATUSES, Result, format_value
+from mrclab.drills.series import Series
 
 FORMAT_VERSION = 1
 _TABLE = "sweep.json"
@@ -104,7 +105,7 @@ class Sweep:
 
 def without_series(result: Result) -> Result:
     """All that the table needs, in a small part of the memory."""
-    empty = dataclasses.replace(result.runs[0].series, time=[], goodput={}, planes={}, paths={})
+    empty = Series(time=[], goodput={}, planes={}, paths={}, packets={})
     runs = [dataclasses.replace(run, series=empty, events=[]) for run in result.runs]
     return dataclasses.replace(result, runs=runs)
 

@@ -31,6 +31,18 @@ def test_each_check_on_each_run_is_a_case(tmp_path):
     assert "Mb/s; limit: at least 1 Gb/s" in failure.message
 
 
+def test_a_sweep_has_a_suite_for_each_point_also_when_it_is_resumed(tmp_path):
+    checks = [{"check": "goodput", "min": "3Mbit"}]
+    file = drill_file(tmp_path, duration="100 frames", checks=checks)
+    for name in "first.xml", "again.xml":
+        line = f"sweep --sim --processes 1 --seeds 1 --vary planes=1,2 --junit {name}"
+        mrclab(line, file, cwd=tmp_path, status=1)
+        assert [(s.name, s.failures) for s in JUnitXml.fromfile(str(tmp_path / name))] == [
+            ("drill [planes=1, seed=0].mrc", 1),
+            ("drill [planes=2, seed=0].mrc", 0),
+        ]
+
+
 def test_an_overloaded_check_is_an_error():
     result = simulate(duration="60 frames", checks=[TOO_FAST])
     result = dataclasses.replace(result, verdict="overloaded")
