@@ -13,7 +13,7 @@ class Event:
     """One line of a lab's timeline.
 
     >>> with Lab.start("tiny", sim=True) as lab:
-    ...     lab.link("p0l0", "p0s1").down()
+    ...     fault = lab.link("p0l0", "p0s1").down()
     ...     [(event.kind, event.text) for event in lab.events()]
     [('fault', 'p0l0-p0s1 is down')]
     """

@@ -89,7 +89,7 @@ class Agent:
             self.tunnel.accept(packet.qp, names.host_number(parsed.source))
         self.endpoint.receive(packet, parsed, plane, now)
         if self.tunnel.channels.completions:
-            self.tunnel.channels.poll()
+            self.tunnel.channels.poll(now)
         for job in self.jobs.values():
             if job.channels.completions:
                 job.poll()

@@ -16,7 +16,7 @@ from mrclab.topo.fabric import Fabric
 from mrclab.topo.sizing import Sizing
 from mrclab.workloads.workload import Chunk
 
-Handler = Callable[[Completion], None]
+Handler = Callable[[Completion, float], None]
 Consumer = Callable[[Chunk], None]
 Agreed = tuple[int, int]
 """A QP's number and its ring's key, where the two ends know them in advance."""
@@ -56,7 +56,7 @@ class Channels:
         self._handlers |= {qp.address.number: handler for qp in qps}
         return qps
 
-    def poll(self) -> bool:
+    def poll(self, now: float) -> bool:
         """Hand each success to its channel. A failure shows as the error of its QP.
 
         True if there was a success.
@@ -65,7 +65,7 @@ class Channels:
         while self.completions:
             completion = self.completions.popleft()
             if completion.ok:
-                self._handlers[completion.qp](completion)
+                self._handlers[completion.qp](completion, now)
                 succeeded = True
         return succeeded
 
@@ -82,6 +82,7 @@ class Outbox:
         self._sources: deque[Iterator[Chunk]] = deque()
         self._posted = 0
         self.acked_bytes = 0
+        self.acked_at: float | None = None
 
     def connect(self, ends: list[tuple[QpAddress, RemoteMemory]]) -> None:
         for qp, (address, ring) in zip(self.qps, ends, strict=True):
@@ -126,8 +127,9 @@ class Outbox:
             self._posted += 1
             self._endpoint.post_write(qp, Message(0, memoryview(chunk), address, ring.key, slot))
 
-    def _on_completion(self, completion: Completion) -> None:
+    def _on_completion(self, completion: Completion, now: float) -> None:
         self.acked_bytes += completion.length
+        self.acked_at = now
         self._post()
 
 
@@ -159,7 +161,7 @@ class Inbox:
         for qp, address in zip(self.qps, addresses, strict=True):
             qp.connect(address)
 
-    def _on_completion(self, completion: Completion) -> None:
+    def _on_completion(self, completion: Completion, now: float) -> None:
         position, slot = self._positions[completion.qp], completion.immediate or 0
         self.qps[position].post_receive(0)
         chunk = self.rings[position].bytes[slot * self._chunk_size :][: completion.length]

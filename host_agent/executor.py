@@ -51,6 +51,8 @@ class HostJobStatus:
     """When it had nothing more to send, and all was acknowledged."""
     error: str
     """Why one of its QPs failed, if one did."""
+    flow_ends: dict[int, float] = field(default_factory=dict)
+    """By receiver, for each finite flow that is complete: when its last byte was acknowledged."""
 
 
 class Executor:
@@ -112,7 +114,7 @@ class Executor:
         self.check_finished()
 
     def poll(self) -> None:
-        if self.channels.poll():
+        if self.channels.poll(self._clock()):
             self.check_finished()
 
     def check_finished(self) -> None:
@@ -152,4 +154,10 @@ class Executor:
             started=self._started,
             finished=self._finished,
             error=next((f"h{self._host}: {qp.error}" for qp in qps if qp.error), ""),
+            flow_ends={
+                peer: outbox.acked_at
+                for peer, outbox in self._outboxes.items()
+                if outbox.acked_at is not None
+                and outbox.acked_bytes == self.spec.flow_bytes((self._host, peer))
+            },
         )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from mrclab.host_agent.multipath.probe_ids import ProbeIds
 from mrclab.host_agent.transport.nic import Nic
-from mrclab.host_agent.transport.timers import NEVER, Timer
+from mrclab.host_agent.transport.timers import LONG_AGO, MIN_STALL, NEVER, Timer
 from mrclab.host_agent.wire.packets import EndpointOp, EndpointRequest
 from mrclab.host_agent.wire.template import HeaderTemplate
 from mrclab.topo import routes
@@ -62,6 +62,9 @@ class Prober:
         self.returned = 0
         self.slow = 0
         """Probes that took longer than the base RTT. No queue holds them, so the machine did."""
+        self.held_seconds = 0.0
+        """The time during which a probe was held up by far more than any link could explain."""
+        self._held_until = LONG_AGO
         self._round = 0
         self._round_at = self._last_tick = NEVER
 
@@ -89,6 +92,16 @@ class Prober:
             self.returned += 1
             if now - sample.sent_at > self._nic.timeouts.base_rtt:
                 self.slow += 1
+                self._note_hold_up(sample.sent_at, now)
+
+    def _note_hold_up(self, sent_at: float, now: float) -> None:
+        fabric = self._nic.fabric
+        slowest = min(fabric.link_rates.values(), default=NEVER)
+        # It may wait for a frame on its way out over the slowest link, and again on its way back.
+        due = sent_at + self._nic.timeouts.base_rtt + 4 * 8 * fabric.mtu / slowest
+        if now - due >= MIN_STALL:
+            self.held_seconds += now - max(due, self._held_until)
+            self._held_until = now
 
     def on_timer(self, now: float) -> None:
         self._judge(now)

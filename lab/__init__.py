@@ -18,7 +18,7 @@ from mrclab.host_agent.multipath.policy import PathPolicy, Spray
 from mrclab.host_agent.transport.verbs import Completion, QpOptions, RemoteMemory, Status
 from mrclab.host_agent.wire.packets import NackReason
 from mrclab.lab.backend import Capabilities
-from mrclab.lab.faults import Fault
+from mrclab.lab.faults import Fault, FaultRecord
 from mrclab.lab.host import Host, MemoryRegion, QueuePair
 from mrclab.lab.job import Job, JobStatus
 from mrclab.lab.lab import Lab
@@ -40,6 +40,7 @@ __all__ = [
     "Fabric",
     "Failed",
     "Fault",
+    "FaultRecord",
     "Feedback",
     "Finding",
     "Host",

@@ -1,5 +1,6 @@
 """What a `Lab` needs from a live or a simulated fabric."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -7,6 +8,7 @@ from typing import NamedTuple, Protocol
 from mrclab.common.rpc import Service
 from mrclab.host_agent.daemon.control import Control
 from mrclab.lab.fault_manager import FaultManager
+from mrclab.lab.faults import Direction
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Link, Node
 
@@ -93,6 +95,9 @@ class Backend(Protocol):
 
     def hosts_in_use(self) -> list[int]:
         """Those whose agent runs. A simulated host gets one on first use."""
+
+    def in_flight(self) -> Counter[Direction] | None:
+        """The frames that have been sent on each link and are yet to arrive, if that is known."""
 
     def processes(self) -> Processes: ...
 

@@ -1,8 +1,8 @@
 """A handle on a job: traffic that runs on several hosts, and checks itself as it arrives."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from mrclab.common.errors import BadInput, Failed, MrclabError
@@ -13,7 +13,8 @@ from mrclab.lab.backend import Backend
 from mrclab.lab.clock import LabClock
 from mrclab.workloads.workload import JobSpec
 
-_DRAIN_RTTS = 100
+_PATIENCE_RTTS = 100
+"""How long a job that has been halted may go without progress before it is given up."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,12 @@ class JobStatus:
     """When the first host began."""
     finished: float | None
     """When the last host ended, or None until then."""
+    flow_starts: dict[tuple[int, int], float] = field(default_factory=dict)
+    """When the sender of each flow began."""
+    flow_ends: dict[tuple[int, int], float] = field(default_factory=dict)
+    """For each finite flow that is complete: when its last byte was acknowledged."""
+    wrong: int = 0
+    """Chunks or sums that were not what they should be."""
 
     @classmethod
     def of(cls, reports: Mapping[int, HostJobStatus]) -> "JobStatus":
@@ -58,12 +65,13 @@ class JobStatus:
         delivered, wrong = sum(p.delivered for p in parts), sum(p.wrong for p in parts)
         error = next((part.error for part in parts if part.error), "")
         error = error or (f"{wrong} chunks or sums arrived wrong" if wrong else "")
+        flows = {
+            (sender, receiver): placed
+            for receiver, part in reports.items()
+            for sender, placed in part.placed.items()
+        }
         return cls(
-            flows={
-                (sender, receiver): placed
-                for receiver, part in reports.items()
-                for sender, placed in part.placed.items()
-            },
+            flows=flows,
             delivered=delivered,
             verified=not error and (not done or delivered == sum(part.acked for part in parts)),
             error=error,
@@ -74,6 +82,13 @@ class JobStatus:
             step_ends=[max(step) for step in zip(*(p.step_ends for p in parts), strict=False)],
             started=min(part.started for part in parts),
             finished=max(ends) if done else None,
+            flow_starts={flow: reports[flow[0]].started for flow in flows},
+            flow_ends={
+                (sender, receiver): end
+                for sender, part in reports.items()
+                for receiver, end in part.flow_ends.items()
+            },
+            wrong=wrong,
         )
 
     @property
@@ -161,21 +176,37 @@ class Job:
             jobs.call(Jobs.halt_job, self.name)
 
     def stop(self) -> JobStatus:
-        """Post nothing more, give what is in flight a moment to complete, and close."""
+        """Post nothing more, wait for as long as what is in flight makes progress, and close."""
         try:
             self.halt()
-            limit = self._clock.now + _DRAIN_RTTS * self._clock.sizing.base_rtt
-            self._clock.wait_until(lambda: self._has_ended() or self._clock.now >= limit, None)
+            drain(self._clock, [self])
             return self.status()
         finally:
             self.close()
-
-    def _has_ended(self) -> bool:
-        status = self.status()
-        return status.finished is not None or bool(status.error)
 
     def close(self) -> None:
         """End it at once, and free its QPs and memory."""
         for jobs in self._hosts.values():
             with suppress(MrclabError):  # an agent that has died holds nothing to free
                 jobs.call(Jobs.close_job, self.name)
+
+
+def drain(clock: LabClock, jobs: Iterable[Job]) -> None:
+    """Let time pass until halted jobs have ended, or none of them makes progress any more."""
+    placed = dict.fromkeys(jobs, 0)
+    patience = _PATIENCE_RTTS * clock.sizing.base_rtt
+    progress_at = clock.now
+
+    def is_over() -> bool:
+        nonlocal progress_at
+        for job in list(placed):
+            before = placed.pop(job)
+            with suppress(MrclabError):  # its agent has died, which its own status will say
+                status = job.status()
+                if status.placed > before:
+                    progress_at = clock.now
+                if status.finished is None and not status.error:
+                    placed[job] = status.placed
+        return not placed or clock.now >= progress_at + patience
+
+    clock.wait_until(is_over, None)

@@ -17,17 +17,20 @@ from mrclab.host_agent.daemon.telemetry import HostStats, Telemetry, WindowInfo
 from mrclab.host_agent.prober import probe_interval
 from mrclab.lab.backend import Backend, Capabilities, TappedFrame
 from mrclab.lab.clock import LabClock, Time
-from mrclab.lab.fault_manager import FaultManager
-from mrclab.lab.faults import Fault
+from mrclab.lab.fault_manager import FaultManager, held, inject
+from mrclab.lab.faults import Fault, FaultRecord
+from mrclab.lab.faults.kinds import Cause
 from mrclab.lab.host import Host
 from mrclab.lab.job import Job
 from mrclab.lab.observe import accounting, health, overload
 from mrclab.lab.observe.capture import Capture
 from mrclab.lab.observe.queues import QueueDepths
+from mrclab.lab.observe.sends import Sends
 from mrclab.lab.observe.status import LabStatus
 from mrclab.lab.parts import Link, Switch
 from mrclab.lab.transfer import FileRelay, Progress, Transfer, byte_count, open_input
 from mrclab.topo import names
+from mrclab.topo.routes import Route
 from mrclab.workloads.workload import JobSpec
 
 if TYPE_CHECKING:
@@ -46,7 +49,7 @@ class Lab(LabClock):
     passes only inside calls that wait, such as `sleep`, `write` and `wait_until`.
 
     >>> with Lab.start("small", sim=True) as lab:
-    ...     lab.switch("p0s1").stop()
+    ...     fault = lab.switch("p0s1").stop()
     ...     lab.write("h0", "h5", size="1MiB").verified
     True
     """
@@ -168,11 +171,27 @@ class Lab(LabClock):
     @property
     def injected(self) -> list[Fault]:
         """The faults in force."""
-        return self._faults.call(FaultManager.overview).injected
+        return held(self._faults, self._faults.call(FaultManager.injected))
 
     def repair(self) -> list[Fault]:
         """Clear every injected fault, and return them."""
-        return self._faults.call(FaultManager.repair)
+        return held(self._faults, self._faults.call(FaultManager.repair))
+
+    def inject(self, cause: Cause) -> Fault:
+        """What drills inject with. A program calls the methods of `Link` and `Switch` instead."""
+        return inject(self._faults, cause)
+
+    def clear(self, *faults: Fault) -> None:
+        """Clear these faults, and leave all others."""
+        for fault in faults:
+            fault.clear(wait=False)  # so that their switches boot side by side
+        for fault in faults:
+            fault.clear()
+
+    def fault_records(self, faults: Iterable[Fault] | None = None) -> list[FaultRecord]:
+        """When these faults, or all that the lab has ever had, were in force; the oldest first."""
+        ids = None if faults is None else {number for fault in faults for number in fault.ids}
+        return self._faults.call(FaultManager.records, ids)
 
     # Traffic
 
@@ -277,10 +296,13 @@ class Lab(LabClock):
 
     def count_frames(self) -> accounting.Reading:
         """Read every counter. The difference of two readings accounts for every frame between."""
-        # Everything is read twice, so that a frame in flight never looks lost.
-        first = accounting.Counts(self._backend, self.stats())
-        self.sleep(self.sizing.base_rtt + 2 * self.sizing.queue_time)
-        second = accounting.Counts(self._backend, self.stats())
+        # A frame in flight must not look lost. Where those cannot be counted, read twice.
+        first = second = accounting.Counts(self._backend, self.stats())
+        if (in_flight := self._backend.in_flight()) is None:
+            self.sleep(self.sizing.base_rtt + 2 * self.sizing.queue_time)
+            second = accounting.Counts(self._backend, self.stats())
+        else:
+            second.received += in_flight
         return accounting.Reading(first, second, self._faults.call(FaultManager.overview))
 
     def count_depths(self, switches: Iterable[names.Node] | None = None) -> QueueDepths:
@@ -307,6 +329,10 @@ class Lab(LabClock):
 
     strain = overload_report
     """Another name for `overload_report`."""
+
+    def log_sends(self, hosts: Iterable[int], wanted: Callable[[Route], bool]) -> Sends:
+        """Have hosts log each data packet until the result is closed. It is for one reader."""
+        return Sends(self._backend, hosts, wanted)
 
     def _links_of(self, places: Iterable[str]) -> list[names.Link]:
         named = [link for place in places for link in self.fabric.links_of(place)]

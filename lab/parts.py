@@ -1,14 +1,18 @@
 """Handles on a lab's links and switches, through which faults are injected."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from mrclab.common.errors import BadInput
+from mrclab.common.interrupts import uninterrupted
 from mrclab.common.units import parse_share
 from mrclab.controller.entries import DROP_REASONS, PORT_COUNTERS
 from mrclab.controller.readings import CountedEntry
 from mrclab.lab.backend import Backend, Capabilities
 from mrclab.lab.clock import LabClock, Time
-from mrclab.lab.fault_manager import FaultManager
+from mrclab.lab.fault_manager import FaultManager, inject
+from mrclab.lab.faults import Fault
+from mrclab.lab.faults.kinds import Cause, Cut, Denial, Hang, Loss, Stop
 from mrclab.topo import names
 
 
@@ -25,20 +29,26 @@ class _Part:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
 
-    def deny(self) -> None:
+    def deny(self) -> Fault:
         """Put it on the denylist: hosts keep data off it, while probes still cross it."""
-        self._faults.call(FaultManager.deny, self._place)
+        return inject(self._faults, Denial(self._place))
 
     def allow(self) -> None:
-        """Take it off the denylist."""
+        """Take it off the denylist, whoever put it there."""
         self._faults.call(FaultManager.allow, self._place)
+
+    def _inject_for(self, seconds: float, cause: Cause) -> None:
+        with ExitStack() as stack:
+            with uninterrupted():  # or Ctrl-C could leave a fault that nobody holds
+                stack.enter_context(inject(self._faults, cause))
+            self._clock.sleep(seconds)
 
 
 class Link(_Part):
     """A link of a lab, from `Lab.link`.
 
     >>> with Lab.start("tiny", sim=True) as lab:
-    ...     lab.link("p0l0", "p0s1").down()
+    ...     cut = lab.link("p0l0", "p0s1").down()
     ...     lab.write("h0", "h1", size="1MiB").verified
     True
     """
@@ -48,35 +58,35 @@ class Link(_Part):
         self._named_first = one
         super().__init__(backend, clock, self._link)
 
-    def down(self) -> None:
+    def down(self) -> Fault:
         """Cut it. A host sees its own port go down; nobody is told of any other link."""
-        self._faults.call(FaultManager.link_down, self._link)
+        return inject(self._faults, Cut(self._link))
 
     def up(self) -> None:
         """Clear every fault of this link."""
-        self._faults.call(FaultManager.link_up, self._link)
+        self._faults.call(FaultManager.clear_place, self._link)
 
-    def loss(self, share: float | str, one_way: bool = False) -> None:
-        """Lose frames at random; `one_way`, only those sent by the end that was named first."""
+    def loss(self, share: float | str, one_way: bool = False, *, add: bool = False) -> Fault:
+        """Lose frames at random; `one_way`, only those sent by the end that was named first.
+
+        Until it is cleared, it replaces the loss that was set before, so a share of 0 ends the
+        loss. With `add`, it replaces nothing and is not replaced: frames must survive each loss.
+        """
         loss = parse_share(share) if isinstance(share, str) else share
         if not 0 <= loss <= 1:
             remedy = "give a number from 0 to 1, or text like 20%"
             raise BadInput(f"{share!r} is not a share", remedy)
         only_from = self._named_first if one_way else None
-        self._faults.call(FaultManager.link_loss, self._link, loss, only_from)
+        return inject(self._faults, Loss(self._link, loss, only_from, None if add else "user"))
 
     def flap(self, count: int = 1, down: Time = "500ms", up: Time = "500ms") -> None:
-        """Go down and up `count` times. The link is left up, even after Ctrl-C."""
+        """Go down and up `count` times. Its own cuts end, even after Ctrl-C; other faults stay."""
         down, up = self._clock.seconds(down), self._clock.seconds(up)
         if count < 1:
             raise BadInput(f"cannot flap {count} times", "give a count of 1 or more")
         for flap in range(count):
             self._clock.sleep(up if flap else 0)
-            try:
-                self.down()
-                self._clock.sleep(down)
-            finally:
-                self.up()
+            self._inject_for(down, Cut(self._link))
 
 
 @dataclass(frozen=True)
@@ -127,26 +137,21 @@ class Switch(_Part):
             return self._backend.processes().p4runtime[self.node]
         raise BadInput("a simulated switch has no P4Runtime server", "use tables(), or a live lab")
 
-    def stop(self) -> None:
+    def stop(self) -> Fault:
         """Power it off: it loses its program, and its hosts' ports go down."""
-        self._faults.call(FaultManager.stop_switch, self.node)
+        return inject(self._faults, Stop(self.node))
 
     def start(self, wait: bool = True) -> None:
-        """Boot it if it is off, or end a hang. With `wait`, return once it forwards."""
-        self._faults.call(FaultManager.start_switch, self.node, wait)
+        """Clear all its faults, and boot it if it is off. With `wait`, return once it forwards."""
+        self._faults.call(FaultManager.clear_place, self.node, wait)
 
-    def hang(self) -> None:
+    def hang(self) -> Fault:
         """Its links stay up and P4Runtime answers, but nothing is forwarded."""
-        self._faults.call(FaultManager.hang_switch, self.node)
+        return inject(self._faults, Hang(self.node), needs_power=True)
 
     def reboot(self, downtime: Time = "2s") -> None:
-        """Stop it and start it again, even after Ctrl-C."""
-        downtime = self._clock.seconds(downtime)
-        try:
-            self.stop()
-            self._clock.sleep(downtime)
-        finally:
-            self.start()
+        """Stop it and start it again, even after Ctrl-C. Its other faults, a hang too, stay."""
+        self._inject_for(self._clock.seconds(downtime), Stop(self.node))
 
     def tables(self) -> Tables:
         """Its entries and counters, read from the switch."""

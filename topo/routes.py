@@ -1,6 +1,6 @@
 """The routes through a fabric's graph, whatever makes a packet follow one."""
 
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 from mrclab.topo import names
@@ -71,5 +71,10 @@ def describe(route: Route) -> str:
     return " > ".join(map(str, route[1:]))
 
 
+def touches(places: frozenset[Node | Link], route: Route) -> bool:
+    """Whether the route crosses any of them."""
+    return not places.isdisjoint((*route, *starmap(names.link, pairwise(route))))
+
+
 def is_denied(route: Route, denylist: Denylist) -> bool:
-    return any(crosses(route, place) for place in denylist)
+    return bool(denylist) and touches(denylist, route)

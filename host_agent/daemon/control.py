@@ -1,6 +1,6 @@
 """What a lab can ask of an agent: by a call in the simulator, or over a socket when live.
 
-There are four small services, so that a caller can say which it needs, as `Service[Verbs]`.
+There are several small services, so that a caller can say which it needs, as `Service[Verbs]`.
 """
 
 from collections import deque
@@ -15,6 +15,7 @@ from mrclab.host_agent.prober import Target
 from mrclab.host_agent.transport import verbs
 from mrclab.host_agent.transport.queue_pair import QueuePair
 from mrclab.host_agent.transport.requester import Message
+from mrclab.host_agent.transport.send_log import SendLog
 from mrclab.host_agent.transport.verbs import Completion, QpAddress, QpOptions, RemoteMemory
 from mrclab.host_agent.wire.packets import NackReason
 from mrclab.topo.names import Link, Node
@@ -187,8 +188,22 @@ class Management(_Client):
         nic.send_frame(plane, frame, self._agent.now)
 
 
-class Control(Verbs, Jobs, Management, Telemetry):
-    """One client's handle on an agent, with all four services."""
+class SendLogging(_Client):
+    """The log of data packets, which has one reader at a time."""
+
+    def take_send_log(self) -> SendLog:
+        """What is new since the last call. The first call starts the log."""
+        nic = self._agent.nic
+        log, nic.send_log = nic.send_log or SendLog(), SendLog()
+        self._owned["log", "sends"] = partial(setattr, nic, "send_log", None)
+        return log
+
+    def stop_send_log(self) -> None:
+        self._free("log", "sends")
+
+
+class Control(Verbs, Jobs, Management, SendLogging, Telemetry):
+    """One client's handle on an agent, with all its services."""
 
     def __init__(self, agent: Agent, load: Load | None = None) -> None:
         Telemetry.__init__(self, agent, load or Load())

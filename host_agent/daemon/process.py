@@ -17,6 +17,7 @@ from mrclab.host_agent.agent import Agent
 from mrclab.host_agent.daemon import linux
 from mrclab.host_agent.daemon.control import Control
 from mrclab.host_agent.daemon.telemetry import Load
+from mrclab.host_agent.transport.timers import MIN_STALL, NEVER
 from mrclab.host_agent.tunnel import TUNNEL_MTU
 from mrclab.topo import names
 from mrclab.topo.fabric import Fabric
@@ -27,13 +28,14 @@ _NICENESS = 5  # below the switches, whose delays would look like the network's
 _FRAMES_PER_TURN = 64
 _LARGEST_FRAME = 9216
 _EPOLL_RESOLUTION = 0.001
-_MAX_OVERLOAD_DELAY = 1.0  # anything longer is a pause of the whole lab
+_MAX_WAIT = 0.25  # an idle agent wakes this often, so that it notices a stall too
 
 
 class Daemon:
     def __init__(self, fabric: Fabric, host: int, seed: int, epoch: float, address: Path) -> None:
         """`epoch` is the monotonic clock's reading at the lab's time zero."""
         self._epoch = epoch
+        self._awake_by = NEVER
         self._agent = Agent(fabric, host, seed, JITTER)
         self._load = Load()
         self._poller = select.epoll()
@@ -54,7 +56,12 @@ class Daemon:
         self._watch(self._listener.fileno(), self._accept)
 
     def _now(self) -> float:
-        return time.monotonic() - self._epoch
+        """Wherever the process was held up, the next look at the clock shows it."""
+        now = time.monotonic() - self._epoch
+        if now - self._awake_by >= MIN_STALL:
+            self._load.stalled_seconds += now - self._awake_by
+        self._awake_by = now
+        return now
 
     def _watch(self, descriptor: int, handler: Callable[[], None]) -> None:
         self._handlers[descriptor] = handler
@@ -68,15 +75,17 @@ class Daemon:
     def run(self) -> None:
         agent = self._agent
         tolerance = agent.nic.timeouts.catch_up + _EPOLL_RESOLUTION
+        self._awake_by = NEVER  # starting up is no stall
         while True:
             deadline = agent.deadline
-            wait = min(max(0.0, deadline - self._now()), 1.0)
+            wait = min(max(0.0, deadline - self._now()), _MAX_WAIT)
+            self._awake_by += wait
             # What has arrived is read before any timer runs, so that a stall looks like no loss.
             for descriptor, _ in self._poller.poll(wait):
                 if descriptor in self._handlers:
                     self._handlers[descriptor]()
             now = self._now()
-            if tolerance < now - deadline < _MAX_OVERLOAD_DELAY:
+            if tolerance < now - deadline < MIN_STALL:
                 self._load.late_seconds += now - deadline - tolerance
             self._flush(now)
 

@@ -81,6 +81,8 @@ class Load:
     """The prober's probes that came back."""
     slow_probes: int = 0
     """Those of them that took longer than the base RTT."""
+    stalled_seconds: float = 0.0
+    """The time for which it, or a switch that held one of its probes, did not run at all."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,12 @@ class Telemetry:
         return HostStats(
             time=agent.now,
             counters=counters,
-            load=replace(self._load, probes=agent.prober.returned, slow_probes=agent.prober.slow),
+            load=replace(
+                self._load,
+                probes=agent.prober.returned,
+                slow_probes=agent.prober.slow,
+                stalled_seconds=max(self._load.stalled_seconds, agent.prober.held_seconds),
+            ),
             ports_down=tuple(plane for plane, port in agent.nic.ports.items() if not port.up),
             paths={
                 (number, path.plane, path.spine): (path.state(agent.now), path.packets_sent)

@@ -32,8 +32,10 @@ class SprayingQpcc(Qpcc):
         path = self._table.choose(plane, now, self._table.paths[resend.ev] if resend else None)
         return path.template if path else None
 
+    def _on_path_used(self, ev: int, now: float) -> None:
+        self._table.on_data_sent(ev, now)
+
     def _after_send(self, sent: SentPacket) -> None:
-        self._table.on_data_sent(sent.ev, sent.sent_at)
         self._detection.on_packet_sent(sent)
 
     def _after_trim(self, sent: SentPacket, last_hop: bool, now: float) -> None:

@@ -57,8 +57,8 @@ class PinnedQpcc(Qpcc):
         self._moved_at = now
         self._nic.events.append(QpMoved(now, self._path.hops, reason))
 
-    def _after_send(self, sent: SentPacket) -> None:
-        self._table.on_data_sent(sent.ev, sent.sent_at)
+    def _on_path_used(self, ev: int, now: float) -> None:
+        self._table.on_data_sent(ev, now)
 
     def on_ack(self, space: PacketSpace, ack: Ack, now: float) -> Failure | None:
         if ack.syndrome != Syndrome.SEQUENCE_ERROR:

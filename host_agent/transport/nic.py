@@ -6,6 +6,7 @@ from random import Random
 
 from mrclab.host_agent.transport.events import TransportEvent
 from mrclab.host_agent.transport.memory import Memory
+from mrclab.host_agent.transport.send_log import SendLog
 from mrclab.host_agent.transport.timers import Timeouts, TimerTable
 from mrclab.host_agent.wire.packets import Packet
 from mrclab.host_agent.wire.template import HeaderTemplate
@@ -77,6 +78,7 @@ class Nic:
         self.counters = Counters({plane: port.counters for plane, port in self.ports.items()})
         self.timers = TimerTable()
         self.events: deque[TransportEvent] = deque()
+        self.send_log: SendLog | None = None
         self._frames: list[tuple[int, bytes]] = []
 
     def set_carrier(self, plane: int, up: bool) -> None:

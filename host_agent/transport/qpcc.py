@@ -13,11 +13,12 @@ from mrclab.host_agent.congestion.interface import CongestionControl, Feedback, 
 from mrclab.host_agent.transport.nic import Nic
 from mrclab.host_agent.transport.recovery import PacketSpace, Recovery, SentPacket
 from mrclab.host_agent.transport.responder import SACK_THRESHOLD
+from mrclab.host_agent.transport.send_log import Loss
 from mrclab.host_agent.transport.timers import AT_ONCE, NEVER, Timer, TimerTable
 from mrclab.host_agent.transport.verbs import Status
 from mrclab.host_agent.wire import packets
 from mrclab.host_agent.wire.codec import BadFrame
-from mrclab.host_agent.wire.packets import Ack, Advice, Nack, NackReason, Sack, Syndrome
+from mrclab.host_agent.wire.packets import Ack, Advice, Nack, NackReason, Sack, Syndrome, Write
 from mrclab.host_agent.wire.template import HeaderTemplate
 from mrclab.topo.frames import BEFORE_UDP, DATA_OVERHEAD
 
@@ -70,8 +71,11 @@ class Qpcc(ABC):
         """The way for a packet from the port of this plane, or None to pass."""
 
     @abstractmethod
-    def _after_send(self, sent: SentPacket) -> None:
-        """A subclass's turn, once a packet has gone."""
+    def _on_path_used(self, ev: int, now: float) -> None:
+        """A data packet has gone down this path."""
+
+    def _after_send(self, sent: SentPacket) -> None:  # noqa: B027
+        """A subclass's turn, once a packet is in flight."""
 
     @abstractmethod
     def detect_losses(self, now: float) -> None:
@@ -90,8 +94,17 @@ class Qpcc(ABC):
 
     def remove(self, space: PacketSpace, now: float) -> None:
         del self._spaces[space.requester.number]
-        self.recovery.discard(space)
+        self._discard(space)
         space.retry.stop(now)
+
+    def _discard(self, space: PacketSpace) -> None:
+        for sent in space.unacked.values():
+            self._log_loss(sent, resent_at=NEVER)
+        self.recovery.discard(space)
+
+    def _log_loss(self, sent: SentPacket, resent_at: float) -> None:
+        if self._nic.send_log and not sent.nacked:
+            self._nic.send_log.losses.append(Loss(self._peer, sent.ev, sent.sent_at, resent_at))
 
     def after_post(self, space: PacketSpace) -> None:
         if space.retry.progress_at == NEVER:
@@ -117,7 +130,7 @@ class Qpcc(ABC):
 
     def send(self, plane: int, now: float) -> bool:
         """Send one data packet on a plane, if a path there will take it. Needs `can_send`."""
-        space, nic = self.recovery.turns[0], self._nic
+        space = self.recovery.turns[0]
         resend = space.next_resend() if space.lost else None
         path = self._choose_path(plane, resend, now)
         if path is None:
@@ -127,18 +140,27 @@ class Qpcc(ABC):
         packet = space.requester.packet(
             message, psn, timestamp, resent=resent, ack_request=self._wants_sack(space, now)
         )
-        frame = path.frame(packet, self.RESEND_DSCP if resent else self.FIRST_DSCP)
-        nic.send_frame(plane, frame, now)
-        nic.counters.data_packets += 1
-        nic.ports[plane].counters.payload_sent += len(packet.payload)
-        if resent:
-            nic.counters.retransmits += 1
-
-        size = len(frame) - BEFORE_UDP + packets.NOMINAL_HEADER
+        size = self._send_write(path, packet, now) - BEFORE_UDP + packets.NOMINAL_HEADER
+        if resend:
+            self._log_loss(resend, resent_at=now)
         sent = SentPacket(space, message, psn, size, path.ev, now, timestamp, resent)
         self.recovery.on_packet_sent(sent)
         self._after_send(sent)
         return True
+
+    def _send_write(self, path: HeaderTemplate, write: Write, now: float) -> int:
+        """Every data packet goes this way, and is counted here. Returns the size of its frame."""
+        nic = self._nic
+        frame = path.frame(write, self.RESEND_DSCP if write.resent else self.FIRST_DSCP)
+        nic.send_frame(path.plane, frame, now)
+        nic.counters.data_packets += 1
+        nic.ports[path.plane].counters.payload_sent += len(write.payload)
+        if write.resent:
+            nic.counters.retransmits += 1
+        if nic.send_log:
+            nic.send_log.sent[self._peer, path.ev].append(now)
+        self._on_path_used(path.ev, now)
+        return len(frame)
 
     def _wants_sack(self, space: PacketSpace, now: float) -> bool:
         """Whether to set AR: the QP is about to fall silent, or SACKs would be too far apart."""
@@ -214,7 +236,7 @@ class Qpcc(ABC):
                     waited = format_duration(now - retry.progress_at)
                     cause = f"nothing got through to h{self._peer} for {waited}"
                     failures[number] = Failure(Status.RETRY_EXCEEDED, cause)
-                    self.recovery.discard(space)  # so that the others' resends find room
+                    self._discard(space)  # so that the others' resends find room
                     continue
                 self._on_timeout(space, now)
             self.timers.arm(Timer.RETRY, retry.due)
@@ -236,4 +258,7 @@ class Qpcc(ABC):
                     duplicate = requester.packet(
                         message, message.last_psn, timestamp, resent=True, ack_request=False
                     )
-                    return nic.send(path, duplicate, self.RESEND_DSCP, now)
+                    if nic.ports[plane].up:
+                        self._send_write(path, duplicate, now)
+                        self.recovery.on_duplicate_sent(space)
+                    return

@@ -29,6 +29,7 @@ class SentPacket:
     resent: bool
     nacks: int = 0
     """Of all this PSN's transmissions."""
+    nacked: bool = False
     in_flight: bool = True
     overdue: bool = False
     probed: bool = False
@@ -147,6 +148,10 @@ class Recovery:
             del same_ev[0]
         same_ev.append(sent)
 
+    def on_duplicate_sent(self, space: PacketSpace) -> None:
+        """A packet that has arrived already is sent again only for its ACK, and is not tracked."""
+        space.retransmits += 1
+
     def _add_in_flight(self, space: PacketSpace, size: int) -> None:
         space.bytes_in_flight += size
         # The receiver's byte count is rounded and may lag, so an idle QP counts for nothing.
@@ -175,6 +180,8 @@ class Recovery:
         return trigger, units * BYTE_COUNT_UNIT
 
     def on_ack(self, space: PacketSpace, psn: int, now: float) -> None:
+        if psn > space.cack:
+            space.retry.on_oldest_acked(now)
         self._on_acked(space, space.acknowledge(psn), received_bytes=0)
         if space.requester.complete(psn):
             space.retry.on_progress(now)
@@ -200,6 +207,7 @@ class Recovery:
         if sent is None or not sent.in_flight:
             return None
         sent.nacks += 1
+        sent.nacked = True
         if sent.nacks <= space.retry.limit:
             space.retry.on_nack(now)
             self._resend(sent)

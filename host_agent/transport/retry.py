@@ -21,7 +21,7 @@ class RetryTimer:
         self._give_up = options.give_up or settings.give_up
         self._tries = 0
         self._longest_stall = 0.0
-        self._started_at = NEVER
+        self._started_at = self._waiting_since = NEVER
         self.progress_at = NEVER
         """When the cumulative PSN last moved, or there was first something to wait for."""
 
@@ -34,8 +34,11 @@ class RetryTimer:
     def due(self) -> float:
         return min(self._started_at + self.wait(self._tries), self.progress_at + self._give_up)
 
+    def on_oldest_acked(self, now: float) -> None:
+        self._longest_stall, self._waiting_since = self.longest_stall(now), now
+
     def on_progress(self, now: float) -> None:
-        self._longest_stall = self.longest_stall(now)
+        self.on_oldest_acked(now)
         self._tries = 0
         self.progress_at = self._started_at = now
 
@@ -54,8 +57,8 @@ class RetryTimer:
 
     def stop(self, now: float) -> None:
         self.on_progress(now)
-        self.progress_at = self._started_at = NEVER
+        self.progress_at = self._started_at = self._waiting_since = NEVER
 
     def longest_stall(self, now: float) -> float:
         """The longest wait for progress so far, counting one that is still going on."""
-        return max(self._longest_stall, now - self.progress_at)
+        return max(self._longest_stall, now - self._waiting_since)

@@ -11,6 +11,8 @@ NEVER, AT_ONCE, LONG_AGO = math.inf, -math.inf, -math.inf
 TIMEOUT_UNIT = 1.024e-6
 MAX_TIMEOUT_EXPONENT = 24
 STANDARD_TICK = 128e-9
+MIN_STALL = 0.5
+"""A live process that is held up for this long was stopped, and not merely busy."""
 
 # However slow the fabric, a person should see a repaired path return within a second.
 _MAX_PROBE_BACKOFF = 0.25

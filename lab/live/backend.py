@@ -79,6 +79,9 @@ class LiveBackend:
         down = self.processes().hosts_down
         return [host for host in range(self.info.fabric.host_count) if host not in down]
 
+    def in_flight(self) -> None:
+        """The kernel does not say."""
+
     def processes(self) -> Processes:
         hosts_down, warnings = self._supervisor.call(Supervision.troubles)
         return Processes(self._pid, self._addresses, hosts_down, warnings)

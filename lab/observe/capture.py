@@ -19,7 +19,7 @@ class Capture:
         self._stream = stream
         self._start_ns = round(backend.info.wall_clock_start * 1e9)
         title = f"mrclab, lab {backend.info.name} ({backend.info.kind})"
-        faults = backend.faults.call(FaultManager.overview).injected
+        faults = [fault for fault, _ in backend.faults.call(FaultManager.injected)]
         self._writer = PcapngWriter(stream, "; ".join([title, *map(str, faults)]))
         self._interfaces = {link: self._writer.add_interface(str(link)) for link in links}
         self._cursor = backend.faults.call(FaultManager.events, 0)[1]

@@ -26,7 +26,7 @@ class Finding:
     """A faulty link or switch, as the probes show it.
 
     >>> with Lab.start("small", sim=True) as lab:
-    ...     lab.link("p0l0", "p0s1").down()
+    ...     fault = lab.link("p0l0", "p0s1").down()
     ...     [str(finding) for finding in lab.health()]
     ['p0l0-p0s1 forwards nothing']
     """

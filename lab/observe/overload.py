@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mrclab.common.units import exact_rate, format_share
+from mrclab.common.units import exact_rate, format_duration, format_share
 from mrclab.host_agent.daemon.telemetry import HostStats
 from mrclab.lab.observe.accounting import Balance
 from mrclab.topo.fabric import Fabric
@@ -34,6 +34,8 @@ class OverloadReport:
     """The limits that were passed, in words."""
     rate_to_try: float
     """A link rate, in bits a second, that the machine may keep up with."""
+    stalled: float = 0.0
+    """The seconds for which some part of the lab did not run at all."""
 
     @property
     def overloaded(self) -> bool:
@@ -44,7 +46,10 @@ class OverloadReport:
     def warning(self) -> str:
         """The causes and what to try, or empty if the machine kept up."""
         cause = f"the machine could not keep up ({'; '.join(self.causes)})"
-        return f"{cause}; try --set link_rate={exact_rate(self.rate_to_try)}" if self.causes else ""
+        remedy = f"try --set link_rate={exact_rate(self.rate_to_try)}"
+        if self.stalled:
+            remedy = f"run it again, and if that recurs, {remedy}"
+        return f"{cause}; {remedy}" if self.causes else ""
 
 
 def assess(
@@ -54,20 +59,21 @@ def assess(
     balance: Balance | None = None,
 ) -> OverloadReport:
     """Judge the time between two readings of the hosts, and its frame accounting if any."""
-    late = busiest = 0.0
+    late = busiest = stalled = 0.0
     probes = slow = 0
     lost_frames, frame_hops = (balance.lost, balance.frame_hops) if balance else (0, 0)
     for host in before.keys() & after.keys():
         old, new = before[host], after[host]
         elapsed = max(new.time - old.time, _MIN_SECONDS)
         late = max(late, (new.load.late_seconds - old.load.late_seconds) / elapsed)
+        stalled = max(stalled, new.load.stalled_seconds - old.load.stalled_seconds)
         probes += new.load.probes - old.load.probes
         slow += new.load.slow_probes - old.load.slow_probes
         if not frame_hops:  # or frame accounting has counted these already
             lost_frames += new.load.send_failures - old.load.send_failures
         busiest = max(busiest, (_payload_moved(new) - _payload_moved(old)) * 8 / elapsed)
 
-    causes = []
+    causes = [f"the lab stood still for {format_duration(stalled)}"] if stalled else []
     slow_share = slow / probes if probes >= _MIN_PROBES else 0.0
     if busiest and late > MAX_LATE:
         causes.append(f"an agent ran late {format_share(min(late, 1))} of the time")
@@ -78,7 +84,7 @@ def assess(
     # Half of what a port carried, or of its rate if it was idle, to two digits.
     rate = min(fabric.tier_rate("host"), busiest / fabric.planes or math.inf) / 2
     rate_to_try = max(_MIN_RATE, float(f"{rate:.2g}"))
-    return OverloadReport(late, slow_share, lost_frames, tuple(causes), rate_to_try)
+    return OverloadReport(late, slow_share, lost_frames, tuple(causes), rate_to_try, stalled)
 
 
 def _payload_moved(stats: HostStats) -> int:

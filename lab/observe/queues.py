@@ -11,6 +11,11 @@ Port = tuple[Node, Node]
 """A switch, and the neighbour to which that port sends."""
 
 
+def port_name(port: Port) -> str:
+    """Like `p0l0>h0`."""
+    return f"{port[0]}>{port[1]}"
+
+
 @dataclass(frozen=True)
 class QueueDepths:
     """The depths that frames have met, from `Lab.count_depths`.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mrclab.lab.backend import Backend
-from mrclab.lab.fault_manager import FaultManager
+from mrclab.lab.fault_manager import FaultManager, held
 from mrclab.lab.faults import Fault
 from mrclab.topo import names
 
@@ -86,7 +86,7 @@ class LabStatus:
             uptime=backend.now(),
             hosts=hosts,
             switches=switches,
-            injected=overview.injected,
+            injected=held(backend.faults, overview.injected),
             denied=list(map(str, overview.denied)),
             warnings=list(processes.warnings),
         )

@@ -1,5 +1,6 @@
 """A Mininet network object that stands for a lab that is already up, and builds nothing."""
 
+import math
 import os
 import re
 import shutil
@@ -107,12 +108,14 @@ class AttachedIntf(PlannedIntf):
         """OK, or what the injected faults do to the frames that this end sends."""
         ends = self.name.split("-")
         faults: list[Fault] = self.node.lab.injected
-        here = {fault.kind: fault for fault in faults if _affects(fault, *ends)}
-        if here.keys() & {"link_down", "switch_stop"}:
+        here = [fault for fault in faults if _affects(fault, *ends)]
+        kinds = {fault.kind for fault in here}
+        if kinds & {"link_down", "switch_stop"}:
             return "DOWN"
-        if "switch_hang" in here:
+        if "switch_hang" in kinds:
             return "HUNG"
-        return f"LOSS:{format_share(here['link_loss'].loss)}" if here else "OK"
+        loss = 1 - math.prod(1 - fault.loss for fault in here)
+        return f"LOSS:{format_share(loss)}" if here else "OK"
 
 
 def _affects(fault: Fault, sender: str, receiver: str) -> bool:

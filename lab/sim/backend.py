@@ -1,16 +1,19 @@
 """A simulated fabric behind the lab's interface."""
 
 import math
+from collections import Counter
 from contextlib import ExitStack
 from functools import partial
 
 from mrclab.common.errors import BadInput, Failed
-from mrclab.common.rpc import Local, Service
+from mrclab.common.rpc import Arguments, Local, Method, Result, Service
 from mrclab.host_agent.daemon.control import Control
 from mrclab.lab.backend import LabInfo, Processes, TappedFrame
 from mrclab.lab.fault_manager import FaultManager
-from mrclab.lab.faults import directions
+from mrclab.lab.faults import Direction, directions
+from mrclab.lab.faults.board import FaultBoard
 from mrclab.lab.sim.network import SimNetwork
+from mrclab.lab.sim.nodes import only_reads
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import Link, Node
 from mrclab.topo.sizing import Sizing
@@ -38,11 +41,30 @@ class SimTap:
         self._untap.close()
 
 
+class SimControl:
+    """A host's `Service`. The first call that does more than read puts the host into use."""
+
+    def __init__(self, network: SimNetwork, host: int) -> None:
+        self._network = network
+        self._host = host
+
+    def call(
+        self,
+        method: Method[Control, Arguments, Result],
+        /,
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
+        find = self._network.host_to_read if only_reads(method) else self._network.host
+        return find(self._host).call(method, *arguments, **keywords)
+
+
 class SimBackend:
     def __init__(self, fabric: Fabric, seed: int, name: str = "sim") -> None:
         self.info = LabInfo(name, "sim", fabric, seed)
-        self.network = SimNetwork(fabric, seed)
-        manager = FaultManager(fabric, self.network)
+        board = FaultBoard()
+        self.network = SimNetwork(fabric, seed, board)
+        manager = FaultManager(fabric, self.network, board)
         self.faults: Service[FaultManager] = Local(manager)
         self._step = Sizing.of(fabric).base_rtt
         for switch in fabric.switches():
@@ -59,10 +81,13 @@ class SimBackend:
         clock.run_until(until)
 
     def control(self, host: int) -> Service[Control]:
-        return self.network.host(host)
+        return SimControl(self.network, host)
 
     def hosts_in_use(self) -> list[int]:
         return sorted(self.network.hosts)
+
+    def in_flight(self) -> Counter[Direction]:
+        return self.network.in_flight()
 
     def processes(self) -> Processes:
         return Processes()

@@ -17,6 +17,10 @@ class Clock:
     def next_event(self) -> float:
         return self._queue[0][0] if self._queue else math.inf
 
+    def pending(self) -> list[Callable[[Any], None]]:
+        """The actions that are yet to run, in no order."""
+        return [action for _, _, action, _ in self._queue]
+
     def at(self, time: float, action: Callable[[Any], None], argument: Any = None) -> None:
         self._scheduled += 1
         heappush(self._queue, (time, self._scheduled, action, argument))

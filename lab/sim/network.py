@@ -1,6 +1,7 @@
 """The simulated fabric. Only the hosts, switches and wires that traffic touches are built."""
 
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from random import Random
 
@@ -12,7 +13,9 @@ from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.host_agent.agent import Agent
 from mrclab.host_agent.daemon.control import Management
 from mrclab.lab import programs
+from mrclab.lab.fault_manager import Changes
 from mrclab.lab.faults import Direction
+from mrclab.lab.faults.board import FaultBoard
 from mrclab.lab.sim.clock import Clock
 from mrclab.lab.sim.nodes import SimHost, SimSwitch
 from mrclab.lab.sim.wire import Wire
@@ -28,7 +31,8 @@ MAX_HOSTS_IN_USE = 4096
 class SimNetwork:
     """The `DataPlane` of a simulated lab."""
 
-    def __init__(self, fabric: Fabric, seed: int) -> None:
+    def __init__(self, fabric: Fabric, seed: int, board: FaultBoard) -> None:
+        self._board = board
         self._fabric = fabric
         self._seed = seed
         self._program = programs.translate(fabric)
@@ -39,10 +43,7 @@ class SimNetwork:
         self.hosts: dict[int, SimHost] = {}
         self._switches: dict[Node, SimSwitch] = {}
         self._wires: dict[Direction, Wire] = {}
-        self._losses: dict[Direction, float] = {}
-        self._carriers: dict[Link, bool] = {}
         self._programmed: set[Node] = set()
-        self._denied: list[Node | Link] = []
         self.frame_hops = 0
 
     def host(self, number: int) -> SimHost:
@@ -50,22 +51,30 @@ class SimNetwork:
             if len(self.hosts) >= MAX_HOSTS_IN_USE:
                 cause = f"at most {MAX_HOSTS_IN_USE} simulated hosts can be in use"
                 raise BadInput(cause, "use fewer")
-            node, agent = names.host(number), Agent(self._fabric, number, self._seed)
-            agent.endpoint.set_denylist(self._denied)
-            for plane in agent.nic.ports:
-                link = Link(node, self._fabric.leaf_of(number, plane))
-                agent.nic.set_carrier(plane, self._carriers.get(link, True))
-            self.hosts[number] = SimHost(self.clock, agent, partial(self.wire, node))
+            self.hosts[number] = self._new_host(number)
         return self.hosts[number]
 
+    def host_to_read(self, number: int) -> SimHost:
+        """For a host that is not in use, a stand-in: looking must not put it into use."""
+        return self.hosts.get(number) or self._new_host(number)
+
+    def _new_host(self, number: int) -> SimHost:
+        node, agent = names.host(number), Agent(self._fabric, number, self._seed)
+        agent.endpoint.set_denylist(self._board.denied())
+        for plane in agent.nic.ports:
+            uplink = node, self._fabric.leaf_of(number, plane)
+            agent.nic.set_carrier(plane, self._board.condition(uplink).carrier)
+        return SimHost(self.clock, agent, partial(self.wire, node))
+
     def _switch(self, node: Node) -> SimSwitch:
-        """Boot it on first use."""
-        boot = Boot(self._fabric, node, 1 / self._ticks_per_second)
-        pipeline = Pipeline(self._program, self._rng.getrandbits(63), self._ticks_per_second)
-        self._switches[node] = SimSwitch(
-            self.clock, boot, pipeline, partial(self.wire, node), self._scale
-        )
+        """Boot it for its first frame."""
+        self._switches[node] = self._new_switch(node, seed=self._rng.getrandbits(63))
         return self._switches[node]
+
+    def _new_switch(self, node: Node, seed: int) -> SimSwitch:
+        boot = Boot(self._fabric, node, 1 / self._ticks_per_second)
+        pipeline = Pipeline(self._program, seed, self._ticks_per_second)
+        return SimSwitch(self.clock, boot, pipeline, partial(self.wire, node), self._scale)
 
     def wire(self, sender: Node, receiver: Node) -> Wire:
         if (sender, receiver) not in self._wires:
@@ -76,7 +85,7 @@ class SimNetwork:
                 byte_time=8 / self._fabric.rate(sender, receiver),
                 delay=self._fabric.link_delay,
                 deliver=partial(arrive, sender, receiver),
-                loss=self._losses.get((sender, receiver), 0.0),
+                loss=self._board.condition((sender, receiver)).loss,
             )
         return self._wires[sender, receiver]
 
@@ -89,17 +98,21 @@ class SimNetwork:
             self.frame_hops += 1
             (switch or self._switch(receiver)).receive(sender, frame)
 
+    def in_flight(self) -> Counter[Direction]:
+        """The frames that are queued for each wire, or on it."""
+        pending = Counter(self.clock.pending())
+        return Counter({way: w.queued + pending[w.deliver] for way, w in self._wires.items()})
+
     def now(self) -> float:
         return self.clock.now
 
-    def set_links(self, losses: Mapping[Direction, float], carriers: Mapping[Link, bool]) -> None:
-        self._losses.update(losses)
-        for direction in losses.keys() & self._wires.keys():
-            self._wires[direction].loss = losses[direction]
-        self._carriers.update(carriers)
-        for link, up in carriers.items():
-            if link.lower.number in self.hosts:
-                self.hosts[link.lower.number].set_port(link.upper.plane, up)
+    def set_links(self, changes: Changes) -> None:
+        for direction, (_, new) in changes.items():
+            if direction in self._wires:
+                self._wires[direction].loss = new.loss
+        for (sender, receiver), (old, new) in changes.items():
+            if sender.is_host and sender.number in self.hosts and new.carrier != old.carrier:
+                self.hosts[sender.number].set_port(receiver.plane, new.carrier)
 
     def power_on(self, switch: Node) -> None:
         self.power_off(switch)
@@ -117,13 +130,12 @@ class SimNetwork:
         return {name: {} for name in (*PORT_COUNTERS, "dropped")}
 
     def read_entries(self, switch: Node) -> list[CountedEntry]:
-        return (self._switches.get(switch) or self._switch(switch)).entries()
+        return (self._switches.get(switch) or self._new_switch(switch, seed=0)).entries()
 
     def read_depths(self, switch: Node) -> dict[Direction, Histogram]:
         return self._switches[switch].depths() if switch in self._switches else {}
 
     def set_denylist(self, places: list[Node | Link]) -> None:
-        self._denied = places
         for host in self.hosts.values():
             host.call(Management.set_denylist, places)
 

@@ -11,7 +11,8 @@ from mrclab.controller.depths import COUNTER, DepthScale, Histogram, read_rows
 from mrclab.controller.entries import PORT_COUNTERS, Boot, common_entries, port_entries
 from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.host_agent.agent import Agent
-from mrclab.host_agent.daemon.control import Control
+from mrclab.host_agent.daemon.control import Control, Jobs, Verbs
+from mrclab.host_agent.daemon.telemetry import Telemetry
 from mrclab.lab import programs
 from mrclab.lab.sim.clock import Clock
 from mrclab.lab.sim.wire import Wire
@@ -24,6 +25,13 @@ WireTo = Callable[[Node], Wire]
 
 _MAX_EAGER_PORTS = 64
 """A switch with more gets the entries of a port only when a frame needs them."""
+
+_OTHER_READS = {Jobs.job_status, Jobs.detached_jobs, Verbs.read_memory, Verbs.qp_state, Verbs.poll}
+
+
+def only_reads(method: Callable[..., object]) -> bool:
+    """Whether a call on an agent leaves it nothing new to send."""
+    return method in _OTHER_READS or getattr(Telemetry, method.__name__, None) is method
 
 
 class SimHost:
@@ -49,7 +57,8 @@ class SimHost:
         except Exception as error:
             raise plugins.blame(error) or error from None
         finally:
-            self._run()
+            if not only_reads(method):  # an extra `transmit` would shift the turns of the QPs
+                self._run()
 
     def receive(self, plane: int, frame: bytes) -> None:
         if self.agent.nic.ports[plane].up:

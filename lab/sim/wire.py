@@ -24,6 +24,11 @@ class Wire:
     _high: deque[bytes] | None = None
     _low: deque[bytes] | None = None
 
+    @property
+    def queued(self) -> int:
+        """The frames that wait for their turn."""
+        return len(self._high or ()) + len(self._low or ())
+
     @contextmanager
     def tapped(self, tap: Callable[[bytes], None]) -> Iterator[None]:
         """Show `tap` each frame as it starts to leave."""

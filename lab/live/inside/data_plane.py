@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 
 from mrclab.common.errors import BadInput, MrclabError
@@ -11,6 +11,7 @@ from mrclab.controller.client import SwitchClient
 from mrclab.controller.entries import DROP_REASONS, MICROSECOND, PORT_COUNTERS, Boot, switch_entries
 from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.host_agent.daemon.control import Management
+from mrclab.lab.fault_manager import Changes
 from mrclab.lab.faults import Direction
 from mrclab.lab.live.folder import LabFolder
 from mrclab.lab.live.inside.network import Network
@@ -34,7 +35,13 @@ class LiveDataPlane:
     def now(self) -> float:
         return time.monotonic() - self._info.epoch
 
-    def set_links(self, losses: Mapping[Direction, float], carriers: Mapping[Link, bool]) -> None:
+    def set_links(self, changes: Changes) -> None:
+        losses = {way: new.loss for way, (old, new) in changes.items() if new.loss != old.loss}
+        carriers = {
+            names.link(sender, receiver): new.carrier
+            for (sender, receiver), (old, new) in changes.items()
+            if sender.is_host and new.carrier != old.carrier
+        }
         self.network.set_links(losses, carriers)
 
     def _ports(self, switch: Node) -> dict[int, str]:

@@ -24,6 +24,7 @@ from mrclab.common.errors import MachineCannot, MrclabError
 from mrclab.host_agent.daemon.control import Management
 from mrclab.lab.backend import LabInfo
 from mrclab.lab.fault_manager import FaultManager
+from mrclab.lab.faults.board import FaultBoard
 from mrclab.lab.live.folder import LabFolder
 from mrclab.lab.live.inside.data_plane import LiveDataPlane
 from mrclab.lab.live.inside.processes import START_TIMEOUT
@@ -47,7 +48,7 @@ class Supervisor(Supervision):
         self._data_plane = LiveDataPlane(folder, request)
         self._data_plane.network.build()
         self._write_hosts_file()
-        faults = FaultManager(fabric, self._data_plane)
+        faults = FaultManager(fabric, self._data_plane, FaultBoard())
         self._watchdog = Watchdog(folder, fabric, self._data_plane, faults)
         for host in fabric.hosts():
             self._data_plane.agents.start(host)

@@ -56,7 +56,7 @@ class Watchdog:
             self._faults.note(link, "crash", f"the veth pair of {link} has been deleted")
         for switch, how in self._switches.crashed().items():
             if self._faults.switch_crashed(switch, how) and self._may_restart(switch):
-                self._faults.start_switch(switch, wait=False)
+                self._faults.restart_if_crashed(switch, wait=False)
         for host, how in self._agents.crashed().items():
             if host not in self.hosts_down:
                 self._faults.note(host, "crash", f"the agent of {host} crashed: {how}")
