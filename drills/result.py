@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from mrclab.common.errors import BadInput
-from mrclab.common.units import format_duration, format_rate
+from mrclab.common.units import format_duration, format_rate, format_size
 from mrclab.drills.series import Series as Series
 
 FORMAT_VERSION = 1
@@ -49,6 +49,16 @@ class CheckResult:
     """The figure itself, where value is its share of another."""
     seconds: float = 0.0
     """How much of the run a figure was taken over."""
+    error: float | None = 0.0
+    """The true value lies within this of `value`. It is 0 in a simulation; None if unbounded."""
+    verdict: str = ""
+    """passed, failed, or overloaded if the machine did not keep up while it was measured."""
+    remark: str = ""
+    """Why lateness did or did not count against it, if there was any."""
+
+    def __post_init__(self) -> None:
+        if not self.verdict:
+            object.__setattr__(self, "verdict", "passed" if self.passed else "failed")
 
 
 @dataclass(frozen=True)
@@ -70,6 +80,68 @@ class CommandResult:
     def ending(self) -> str:
         """The status, in words."""
         return "had to be stopped" if self.status is None else f"exited with {self.status}"
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a finite job had to do, and what was left of it at the end of the run."""
+
+    bytes: int
+    """Payload, over all its flows."""
+    bytes_left: int
+    """Of those, what had not arrived."""
+    flows: int
+    """Each from one sender to one receiver."""
+    flows_left: int
+    """Those whose last byte had not been acknowledged."""
+    steps: int | None = None
+    """Of a collective."""
+    steps_left: int | None = None
+    """Those that had not ended on every host."""
+
+    @property
+    def finished(self) -> bool:
+        """Whether nothing was left."""
+        return not self.flows_left
+
+    @property
+    def undone(self) -> str:
+        """What was left, in words; empty if nothing was."""
+        if self.finished:
+            return ""
+        if not self.bytes_left:
+            return f"{self.flows_left:,} of {self.flows:,} flows left unacknowledged"
+        # Rounding must not turn nearly all into all, or a little into none.
+        share = self.bytes_left / self.bytes
+        share = share if share == 1 else min(max(share, 0.001), 0.999)
+        counts = [f"{format_size(self.bytes_left)} of {format_size(self.bytes)}"]
+        if self.steps_left:
+            counts.append(f"{self.steps_left:,} of {self.steps:,} steps")
+        return f"{format_value(share, 'share')} of the work left undone ({', '.join(counts)})"
+
+    @classmethod
+    def total(cls, works: list["Work"]) -> "Work":
+        """Of several jobs together."""
+        columns = zip(*map(dataclasses.astuple, works), strict=True)
+        return cls(*(sum(filter(None, column)) for column in columns))
+
+
+@dataclass(frozen=True)
+class FlowResult:
+    """One flow of a finite job: a row of `flows.csv`."""
+
+    job: str
+    """The job's name."""
+    source: str
+    """The sending host, such as h3."""
+    destination: str
+    """The receiving host."""
+    bytes: int
+    """The payload that it had to carry."""
+    start: float
+    """When its sender began."""
+    end: float | None
+    """When its last byte was acknowledged; None if that was not within the run."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +170,8 @@ class JobResult:
     """When each step of a collective ended."""
     step_times: list[float]
     """How long each took."""
+    work: Work | None = None
+    """None for a job that has no set amount to do."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +187,8 @@ class FaultResult:
     end: float | None
     """When it was repaired, or the switch had booted; None if that never happened."""
     failover: float | None
-    """How long any sender went on sending into it; None if no data took that way."""
+    """From a flow's first data that met it until all such data had been sent again, for the
+    worst flow. None if no flow was there to meet it, or if some data never was sent again."""
     recovery: float | None
     """From the repair until each flow that had crossed it did again; None if one did not."""
 
@@ -143,7 +218,7 @@ class RunResult:
     seconds: float
     """How long it lasted."""
     goodput: float
-    """Of all jobs, after the warm-up."""
+    """Of all jobs: from their start to their end if they ended, or else after the warm-up."""
     jobs: list[JobResult]
     """Its traffic, except for commands."""
     commands: list[CommandResult]
@@ -160,6 +235,10 @@ class RunResult:
     """What the charts are drawn from."""
     capture: str | None = None
     """The name of its pcapng, beside `results.json`."""
+    flows: list[FlowResult] = field(default_factory=list)
+    """Of its finite jobs."""
+    event_count: int | None = None
+    """How many events there were in all."""
 
 
 @dataclass(frozen=True)
@@ -208,11 +287,23 @@ class Result:
 
     @property
     def headline(self) -> str:
-        """The reason for the verdict, in one line."""
+        """The reason for the verdict, and any work that was left undone, in one line."""
+        total, verdicts = len(self.checks), [check.verdict for check in self.checks]
         if self.verdict == "overloaded":
-            return "the machine could not keep up, so the checks say nothing about the network"
-        failed, total = sum(not check.passed for check in self.checks), len(self.checks)
-        return f"{failed} of {total} checks failed" if failed else f"{total} of {total} checks held"
+            reason = "the machine could not keep up, so the checks say nothing about the network"
+        elif failed := verdicts.count("failed"):
+            reason = f"{failed} of {total} checks failed"
+            if void := verdicts.count("overloaded"):
+                reason += f", and the machine could not keep up for {void} more"
+        else:
+            reason = f"{total} of {total} checks held"
+        return f"{reason}, with {self.undone}" if self.undone else reason
+
+    @property
+    def undone(self) -> str:
+        """The finite work of all its runs that was left, in words; empty if none was."""
+        works = [job.work for run in self.runs for job in run.jobs if job.work]
+        return Work.total(works).undone if works else ""
 
     def as_json(self) -> str:
         """The text of `results.json`."""
@@ -238,6 +329,8 @@ def format_value(value: float, unit: str) -> str:
         return format_rate(value)
     if unit == "time":
         return format_duration(value)
+    if unit == "size":
+        return format_size(value)
     if unit == "share":
         return f"{round(value * 100, 1):g}%"
     return f"{round(value, 1):,.12g}"

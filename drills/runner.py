@@ -1,5 +1,6 @@
 """Runs a drill: each of its scenarios in turn, and then the verdict."""
 
+import dataclasses
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -53,7 +54,13 @@ def run_drill(
             name = output.capture_name(position, scenario.name)
             pcap = draft / name if draft and capture else None
             recordings.append(_play(plan, scenario, lab, pcap, report))
-        result = summarise(plan, recordings, started)
+
+        def simulate(scenario: Scenario) -> Recording:
+            progress(f"simulating {scenario.name}, as the machine was late", 1.0)
+            simulated = dataclasses.replace(plan, simulated=True, switch="sim")
+            return _play(simulated, scenario, None, None, lambda doing, share: None)
+
+        result = summarise(plan, recordings, started, simulate)
         if draft:
             progress("writing the report", 1.0)
             output.write_files(result, draft)

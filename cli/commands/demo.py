@@ -32,7 +32,7 @@ def _spray(lab: "Lab") -> str:
     return f"{sum(path.packets > 0 for path in paths)} of {len(paths)} paths carried data."
 
 
-def _outage(lab: "Lab", place: str, begin: Callable[[], None], end: Callable[[], None]) -> str:
+def _outage(lab: "Lab", place: str, begin: Callable[[], object], end: Callable[[], None]) -> str:
     def last_used() -> float:
         path = next(path for path in lab.host("h0").paths("h5") if place in path.hops)
         return path.last_data_at or 0.0

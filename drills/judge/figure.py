@@ -4,15 +4,19 @@ import dataclasses
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
 
 from mrclab.common import units
 from mrclab.common.errors import BadInput, BadValue, at_key
 from mrclab.common.fields import Label, Time, setting
+from mrclab.drills.judge.scope import Scope as Scope
+from mrclab.drills.judge.scope import Unmeasurable as Unmeasurable
 from mrclab.drills.result import CheckResult, format_value
-from mrclab.drills.run.recording import FlowKey, Recording, Sample
+from mrclab.drills.run.readings import Measured, error_of
+from mrclab.drills.run.recording import Periods, Recording
 from mrclab.drills.spec import timeline
 from mrclab.drills.spec.checks import PHASES, Check, Criterion, Phase, choose
 from mrclab.drills.spec.scenario import Scenario, Window
@@ -22,58 +26,6 @@ _WHY_NO_PHASE = {
     "during": ("the timeline has no fault", "add one, or judge another phase"),
     "after": ("no time is left once the faults are repaired", "repair them, or raise `duration`"),
 }
-
-
-class Unmeasurable(Exception):
-    """The run gave nothing to measure, so the check fails. The message says why."""
-
-
-@dataclass(frozen=True)
-class Scope:
-    """A run's recording, limited to a job and a window of time."""
-
-    recording: Recording
-    job: str | None
-    """None for all of them."""
-    window: Window | None
-    """None for all of the run, warm-up included."""
-
-    @property
-    def span(self) -> Window:
-        """The window, or else the run without its warm-up."""
-        return self.window or self.recording.phases["whole"]
-
-    @property
-    def jobs(self) -> list[str]:
-        """Those that reported, by their names in `recording.jobs`."""
-        return [name for name in self.recording.jobs if self.job in (None, name)]
-
-    @property
-    def flows(self) -> list[FlowKey]:
-        """Of all those jobs."""
-        jobs = [job for job in self.recording.scenario.jobs if self.job in (None, job.name)]
-        return [(job.name, *flow) for job in jobs if job.spec for flow in job.spec.flows]
-
-    def goodput(self, flows: list[FlowKey]) -> float:
-        """Bits a second. With no flows, as when all traffic is commands: all that was received."""
-
-        def payload(sample: Sample) -> float:
-            return sum(sample.flows[flow] for flow in flows) if flows else sample.planes.total()
-
-        start, end = self.span
-        if not start < end:
-            raise Unmeasurable("the run ended before that time")
-        return 8 * self.recording.growth(payload, self.span) / (end - start)
-
-    def count(self, total: Callable[[Sample], float]) -> float:
-        """How much a running total grew. Without a window, the warm-up counts too."""
-        return round(self.recording.growth(total, self.window or (0.0, self.recording.end)))
-
-    def line_rate(self) -> float:
-        """Bits a second that the ports of the senders, or else of the receivers, can carry."""
-        port_rates, flows = self.recording.scenario.fabric.port_rates, self.flows
-        ends = {sender for _, sender, _ in flows}, {receiver for _, _, receiver in flows}
-        return min(sum(sum(port_rates(host).values()) for host in hosts) for hosts in ends)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +44,10 @@ class FigureCheck(Check, ABC):
     @abstractmethod
     def measure(self, scope: Scope) -> float:
         """In bits a second, seconds, a count or a share, as `unit` says. Raises `Unmeasurable`."""
+
+    def period(self, scope: Scope) -> Window:
+        """The time in which a late machine could have changed the figure."""
+        return scope.window or (0.0, math.inf)
 
     def resolve(self, scenario: Scenario, other_runs: list[str]) -> Criterion:
         criterion = super().resolve(scenario, other_runs)
@@ -134,6 +90,16 @@ class FigureCheck(Check, ABC):
         if not start < end <= scenario.duration:
             cause = "leaves no time to judge, or lies past the drill's end"
             raise BadValue(("until" if self.until else "since",), cause, "move it")
+        jobs = (
+            job for job in scenario.jobs if not self.job or job.name.lower() == self.job.lower()
+        )
+        begins = min(job.start for job in jobs)
+        if end <= begins:
+            key = "until" if self.until else "phase"
+            raise BadValue((key,), "ends before the traffic begins", "lower the traffic's `start`")
+        if reference == "before" and phases["before"][1] <= begins:
+            cause = "the traffic begins only after the first fault"
+            raise BadValue(("of",), cause, "lower its `start`")
 
     def _moved(self, phase: Window, scenario: Scenario) -> Window:
         """The phase, with its ends moved to `since` and `until`."""
@@ -162,60 +128,70 @@ class FigureCheck(Check, ABC):
 
     def judge(self, criterion: Criterion, recordings: Mapping[str, Recording]) -> CheckResult:
         """Measure the criterion's run, and any that it is compared with."""
-        recording = recordings[criterion.run]
         unit = "share" if criterion.reference else self.unit
         value = absolute = None
         seconds = 0.0
         try:
-            scope = Scope(recording, self.job, self._window(recording))
+            scope = self._scope(recordings[criterion.run])
             value = absolute = self.measure(scope)
-            seconds = scope.span[1] - scope.span[0]
-            measured = format_value(absolute, self.unit)
+            with suppress(Unmeasurable):
+                start, end = scope.busy(scope.flows)
+                seconds = end - start
+            measured = _with_error(absolute, self.unit)
             if criterion.reference:
                 base = self._base(criterion.reference, scope, recordings)
-                value = absolute / base if base else math.inf if absolute else 1.0
-                share = format_value(value, unit) if value < math.inf else "far above"
-                measured = f"{share} ({measured} against {format_value(base, self.unit)})"
+                value = Measured(absolute, error_of(absolute)) / base
+                figures = (format_value(figure, self.unit) for figure in (absolute, base))
+                measured = f"{_with_error(value, unit)} ({' against '.join(figures)})"
         except Unmeasurable as reason:
             value, measured = None, str(reason)
+        error = 0.0 if value is None else error_of(value)
         least, most = criterion.least or 0, math.inf if criterion.most is None else criterion.most
         return CheckResult(
             name=self.label,
             check=self.check,
             run=criterion.run,
             passed=value is not None and least <= value <= most,
-            value=None if value == math.inf else value,
+            value=_plain(value),
             unit=unit,
             min=criterion.least,
             max=criterion.most,
             measured=measured,
             limit=self._limit_text(criterion, unit),
             of=criterion.reference,
-            absolute=absolute,
+            absolute=_plain(absolute),
             seconds=seconds,
+            error=None if error == math.inf else error,
         )
 
-    def _window(self, recording: Recording) -> Window | None:
+    def periods(self, criterion: Criterion, recordings: Mapping[str, Recording]) -> Periods:
+        """Of the figure, and of what it is compared with."""
+        recording = recordings[criterion.run]
+        try:
+            scopes = [self._scope(recording)]
+            if criterion.reference not in (None, "line-rate"):
+                scopes.append(_compared(scopes[0], str(criterion.reference), recordings))
+            return [(scope.recording, self.period(scope)) for scope in scopes]
+        except Unmeasurable:  # lateness anywhere could be why there was nothing to measure
+            return [(recording, (0.0, math.inf))]
+
+    def _scope(self, recording: Recording) -> Scope:
         if self.phase == "whole" and not (self.since or self.until):
-            return None
+            return Scope(recording, self.job, window=None)
         start, end = self._moved(_phase(recording, self.phase), recording.scenario)
-        return start, min(end, recording.end) if self.until else end
+        return Scope(recording, self.job, (start, min(end, recording.end)))
 
     def _base(self, reference: str, scope: Scope, recordings: Mapping[str, Recording]) -> float:
         """What the figure is a percentage of."""
         if reference == "line-rate":
             return scope.line_rate()
-        if reference == "before":
-            return self.measure(
-                Scope(scope.recording, scope.job, _phase(scope.recording, "before"))
-            )
-        other = recordings[reference]
         try:
-            if scope.job and scope.job not in other.jobs:
-                raise Unmeasurable(f"there was no job {scope.job}")
-            return self.measure(Scope(other, scope.job, scope.window))
+            if base := self.measure(_compared(scope, reference, recordings)):
+                return base
+            raise Unmeasurable("the figure was zero, so there is nothing to compare with")
         except Unmeasurable as reason:
-            raise Unmeasurable(f"in the run {reference}, {reason}") from None
+            where = PHASES["before"] if reference == "before" else f"in the run {reference}"
+            raise Unmeasurable(f"{where}, {reason}") from None
 
     def _limit_text(self, criterion: Criterion, unit: str) -> str:
         """Like `at most 839 ms (8 rtt)`, or `at least 90% of line rate`."""
@@ -245,3 +221,33 @@ def _phase(recording: Recording, phase: str) -> Window:
     if phase not in recording.phases:
         raise Unmeasurable(f"the run had no time {PHASES[phase]}")
     return recording.phases[phase]
+
+
+def _compared(scope: Scope, reference: str, recordings: Mapping[str, Recording]) -> Scope:
+    """The time before the faults, or the same window in another run."""
+    own = scope.recording
+    if reference == "before":
+        return Scope(own, scope.job, _phase(own, "before"))
+    other = recordings[reference]
+    if scope.job and scope.job not in other.jobs:
+        raise Unmeasurable(f"there was no job {scope.job}")
+    if scope.window is None:
+        return Scope(other, scope.job, window=None)
+    start, end = scope.window
+    ends_with_its_work = end == own.end < own.scenario.duration
+    return Scope(
+        other, scope.job, (start, other.end if ends_with_its_work else min(end, other.end))
+    )
+
+
+def _with_error(value: float, unit: str) -> str:
+    """Like `96.4% ± 0.3%`. An error too small to show is left out."""
+    text, error = format_value(value, unit), error_of(value)
+    if error == math.inf:
+        return f"about {text}"
+    is_shown = format_value(value + error, unit) != text and format_value(error, unit) != "0%"
+    return f"{text} ± {format_value(error, unit)}" if is_shown else text
+
+
+def _plain(figure: float | None) -> float | None:
+    return float(figure) if isinstance(figure, Measured) else figure

@@ -6,29 +6,39 @@ import platform
 from datetime import datetime
 from importlib.metadata import version
 
-from mrclab.common.units import exact_rate, format_duration
+from mrclab.common.units import exact_rate
 from mrclab.drills import result
+from mrclab.drills.judge import lateness
 from mrclab.drills.judge.checks.facts import FactCheck
-from mrclab.drills.judge.figure import FigureCheck, Scope
+from mrclab.drills.judge.failover import Crossing
+from mrclab.drills.judge.figure import FigureCheck
+from mrclab.drills.judge.scope import Scope, Unmeasurable
 from mrclab.drills.judge.series import series
-from mrclab.drills.run.recording import Outage, Recording
+from mrclab.drills.judge.work import flow_results, work_of
+from mrclab.drills.run.outages import Outage
+from mrclab.drills.run.recording import Recording
 from mrclab.drills.spec.load import plain_fabric
 from mrclab.drills.spec.plan import Plan
-from mrclab.lab.observe.overload import OverloadReport
 from mrclab.p4.program import BUILT_IN, source_hash
 
-MAX_EVENTS = 2000
 
-
-def summarise(plan: Plan, recordings: list[Recording], started: datetime) -> result.Result:
-    """Judge the recordings of a plan's runs."""
+def summarise(
+    plan: Plan, recordings: list[Recording], started: datetime, simulate: lateness.Simulate
+) -> result.Result:
+    """Judge the recordings of a plan's runs. `simulate` gives a live miss a second opinion."""
     by_name = {recording.scenario.name: recording for recording in recordings}
-    judged = []
+    simulations = lateness.Simulations(by_name, simulate)
+    judged, overloads = [], [r for r in map(lateness.of_whole_run, recordings) if r.overloaded]
     for criterion in plan.criteria:
         assert isinstance(criterion.check, FigureCheck | FactCheck)
-        judged.append(criterion.check.judge(criterion, by_name))
-    worst = overload([(each.machine, each.end) for each in recordings if each.machine], judged)
-    verdict = "overloaded" if worst else "passed" if all(c.passed for c in judged) else "failed"
+        check = criterion.check.judge(criterion, by_name)
+        if not plan.simulated:
+            check, overload = lateness.weigh(check, criterion, by_name, simulations)
+            overloads += filter(None, [overload])
+        judged.append(check)
+    worst = min(overloads, key=lambda report: report.rate_to_try, default=None)
+    has_failed = any(check.verdict == "failed" for check in judged)
+    verdict = "failed" if has_failed else "overloaded" if worst else "passed"
     warnings = [worst.warning] if worst else []
     warnings += plan.ignored
     warnings += [note for recording in recordings for note in recording.notes]
@@ -49,33 +59,6 @@ def summarise(plan: Plan, recordings: list[Recording], started: datetime) -> res
     )
 
 
-def overload(
-    reports: list[tuple[OverloadReport, float]], judged: list[result.CheckResult]
-) -> OverloadReport | None:
-    """The overload that voids the checks: a severe one, or one that could explain every failure.
-
-    Each report on the machine comes with the length of its run.
-    """
-    if severe := [report for report, _ in reports if report.overloaded]:
-        return min(severe, key=lambda report: report.rate_to_try)
-    misses = [_seconds_short(check) for check in judged if not check.passed]
-    for report, length in reports:
-        late = report.late * length
-        if misses and max(misses) <= 2 * late:  # a sender's lateness adds to its receiver's
-            cause = f"an agent lost {format_duration(late)}, which could explain what failed"
-            return dataclasses.replace(report, causes=(cause,))
-    return None
-
-
-def _seconds_short(check: result.CheckResult) -> float:
-    """The delay that would account for a failure; infinite where none could."""
-    if check.value is None or check.unit in ("count", "problems"):
-        return math.inf
-    limit = check.min if check.min and check.value < check.min else check.max or 0.0
-    miss = abs(check.value - limit)
-    return miss if check.unit == "time" else check.seconds * miss / max(check.value, limit)
-
-
 def versions() -> dict[str, str]:
     """Of everything that a result depends on."""
     return {
@@ -88,31 +71,48 @@ def versions() -> dict[str, str]:
 
 
 def _run(recording: Recording) -> result.RunResult:
-    scenario, whole = recording.scenario, Scope(recording, job=None, window=None)
+    scenario = recording.scenario
     events = [
         result.EventResult(max(0.0, each.time - recording.origin), each.node, each.kind, each.text)
-        for each in recording.events[:MAX_EVENTS]
+        for each in recording.events
     ]
     return result.RunResult(
         name=scenario.name,
         fabric=plain_fabric(scenario.fabric),
         seconds=recording.end,
-        goodput=whole.goodput(whole.flows),
-        jobs=[_job(recording, job.name) for job in scenario.jobs if job.name in recording.jobs],
+        goodput=_goodput(recording),
+        jobs=[_job(recording, job) for job in Scope(recording, None, None).jobs],
         commands=recording.commands,
         faults=[_fault(recording, outage) for outage in recording.outages],
         events=events,
         frames=dataclasses.asdict(recording.frames) if recording.frames else {},
-        machine=dataclasses.asdict(recording.machine) if recording.machine else {},
+        machine=dataclasses.asdict(lateness.of_whole_run(recording)),
         series=series(recording),
         capture=recording.capture,
+        flows=flow_results(recording),
+        event_count=recording.event_count,
     )
 
 
+def _goodput(recording: Recording) -> float:
+    whole = Scope(recording, job=None, window=None)
+    try:
+        return float(whole.goodput(whole.flows))
+    except Unmeasurable:
+        return 0.0
+
+
 def _fault(recording: Recording, outage: Outage) -> result.FaultResult:
-    place, start, end = str(outage.place), outage.start, outage.end
-    failover, recovery = recording.failover(outage), recording.recovery(outage)
-    return result.FaultResult(outage.kind, place, start, end, failover, recovery)
+    crossing = Crossing(recording, outage)
+    span, recovery = crossing.failover(), crossing.recovery()
+    return result.FaultResult(
+        kind=outage.kind,
+        target=str(outage.place),
+        start=outage.start,
+        end=outage.end,
+        failover=span[1] - span[0] if span and span[1] < math.inf else None,
+        recovery=None if recovery == math.inf else recovery,
+    )
 
 
 def _job(recording: Recording, name: str) -> result.JobResult:
@@ -128,5 +128,6 @@ def _job(recording: Recording, name: str) -> result.JobResult:
         paths_retired=status.paths_retired,
         longest_stall=status.longest_stall,
         step_ends=[end for _, end in recording.steps(name)],
-        step_times=status.step_times,
+        step_times=[end - start for start, end in recording.steps(name)],
+        work=work_of(recording, recording.scenario.job(name)),
     )

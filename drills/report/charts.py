@@ -14,11 +14,16 @@ from matplotlib.ticker import MaxNLocator
 
 from mrclab.common.units import format_duration
 from mrclab.drills.result import RunResult, format_value
+from mrclab.drills.series import Levels
 from mrclab.topo.drawing import FAULT_COLOUR, PLANE_COLOURS
+from mrclab.topo.sizing import Sizing
 
 COLOURS = ("#2563eb", "#d97706", "#0d9488", "#9333ea", "#64748b", "#4d7c0f", "#db2777", "#0891b2")
 MAX_PATHS = 24
-MAX_LABELS = 16
+MAX_LABELS = 18
+_LEGEND_LETTERS = 135
+"""About as many as fit across a chart."""
+_MAX_PLOTTED = 1e100
 
 
 class Chart:
@@ -30,11 +35,19 @@ class Chart:
         self.legend: list[tuple[Artist, str]] = []
 
     def value_axis(self, unit: str) -> None:
-        """Start the y axis at zero, and label it in a check's unit."""
+        """Have the y axis show zero, and label it in a check's unit, in frames or in numbers."""
         axes = self.axes
-        axes.set_ylim(0, max(axes.get_ylim()[1] * 1.05, 1 if unit in ("count", "rate") else 0))
-        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=unit == "count"))
-        axes.yaxis.set_major_formatter(lambda value, _: format_value(value, unit))
+        bottom = axes.get_ylim()[0] if axes.dataLim.ymin < 0 else 0
+        axes.set_ylim(
+            bottom, max(axes.get_ylim()[1] * 1.05, 1 if unit in ("count", "rate", "size") else 0)
+        )
+        # Sizes are written in powers of 1,024, so that is what their ticks must be round in.
+        top = axes.get_ylim()[1]
+        scale = 1024 ** min(3, int(math.log(max(top, 1), 1024))) if unit == "size" else 1
+        locator = MaxNLocator(4, steps=[1, 2, 5, 10], integer=unit in ("count", "frames"))
+        ticks = locator.tick_values(bottom / scale, top / scale)
+        axes.set_yticks([tick * scale for tick in ticks if bottom <= tick * scale <= top])
+        axes.yaxis.set_major_formatter(lambda value, _: _tick(value, unit))
         axes.grid(axis="y")
 
     def over_time(self, runs: Sequence[RunResult], unit: str | None) -> str:
@@ -63,16 +76,40 @@ class Chart:
             self.legend.append((Patch(color=FAULT_COLOUR, alpha=0.35, linewidth=0), label))
         return self.svg()
 
+    def _make_room(self, inches: float) -> None:
+        """Above the axes, which keep their size."""
+        height, box = self._figure.get_figheight(), self.axes.get_position()
+        share = height / (height + inches)
+        self._figure.set_figheight(height + inches)
+        self.axes.set_position((box.x0, box.y0 * share, box.width, box.height * share))
+
     def svg(self) -> str:
         """The finished chart, with its legend above it."""
         if self.legend:
             handles, labels = zip(*self.legend[:MAX_LABELS], strict=True)
-            shown = [label if len(label) <= 28 else f"{label[:27]}…" for label in labels]
-            self.axes.legend(handles, shown, bbox_to_anchor=(0, 1), ncols=9)
+            shown = [_short(label) for label in labels]
+            columns = max(1, min(9, _LEGEND_LETTERS // (max(map(len, shown)) + 6)))
+            rows = math.ceil(len(shown) / columns)
+            self._make_room(0.2 * (rows - 1))
+            self.axes.legend(
+                handles, shown, bbox_to_anchor=(0, 1), ncols=math.ceil(len(shown) / rows)
+            )
         text = io.StringIO()
         self._figure.savefig(text, format="svg", metadata={"Date": None})
         drawn = text.getvalue()
         return re.sub(r"(?s)<metadata>.*?</metadata>", "", drawn[drawn.index("<svg") :])
+
+
+def _short(label: str) -> str:
+    """Control characters have no place in SVG."""
+    label = "".join(letter if letter.isprintable() else "?" for letter in label)
+    return label if len(label) <= 28 else f"{label[:27]}…"
+
+
+def _tick(value: float, unit: str) -> str:
+    if unit == "frames":
+        return f"{value:g} frames" if value else "0"
+    return f"{value:.4g}" if unit == "number" else format_value(value, unit)
 
 
 def colour(position: int) -> str:
@@ -162,9 +199,81 @@ def paths(run: RunResult) -> str:
 
 
 def losses(run: RunResult) -> str:
-    """Packets resent and trimmed."""
+    """Packets resent and trimmed. Empty if there were none."""
+    if not any(map(any, run.series.packets.values())):
+        return ""
     chart, edges, packets = Chart(1.9), [0.0, *run.series.time], run.series.packets
     resends = chart.axes.stairs(packets["resends"], edges, fill=True, color=colour(1), alpha=0.7)
     trims = chart.axes.stairs(packets["trims"], edges, color=colour(3), linewidth=1.2)
     chart.legend += (resends, "resent"), (trims, "trimmed")
     return chart.over_time([run], "count")
+
+
+def _lines(chart: Chart, run: RunResult, levels: Levels) -> None:
+    """A window has one colour in all charts. When the colours run out, lines are dashed."""
+    order = list(dict.fromkeys([*run.series.windows, *run.series.rtts, *levels]))
+    for name, values in levels.items():
+        position = order.index(name)
+        heights = [math.nan if v is None or abs(v) > _MAX_PLOTTED else v for v in values]
+        padded = [math.nan, *heights, math.nan]
+        alone = [math.isnan(a) and math.isnan(b) for a, b in zip(padded, padded[2:], strict=False)]
+        (line,) = chart.axes.plot(
+            run.series.time,
+            heights,
+            color=colour(position),
+            linestyle="-" if position < len(COLOURS) else (0, (3, 1.5)),
+            linewidth=1.6 if len(levels) <= 2 else 1.1,
+        )
+        dots = [
+            height if is_alone else math.nan
+            for height, is_alone in zip(heights, alone, strict=True)
+        ]
+        if not all(map(math.isnan, dots)):
+            chart.axes.plot(run.series.time, dots, ".", color=colour(position), ms=3)
+        chart.legend.append((line, name.replace(">", " → ")))
+
+
+def _mark_level(chart: Chart, level: float, label: str) -> None:
+    line = chart.axes.axhline(level, color="#334155", linewidth=0.9, linestyle=":", zorder=4)
+    chart.axes.set_ylim(top=max(chart.axes.get_ylim()[1], level * 1.05))
+    chart.legend.append((line, label))
+
+
+def windows(run: RunResult) -> str:
+    """Congestion windows. Empty if none was in use."""
+    chart = Chart(2.3)
+    _lines(chart, run, run.series.windows)
+    return chart.over_time([run], "size") if chart.legend else ""
+
+
+def rtts(run: RunResult, sizing: Sizing) -> str:
+    """Smoothed round trips. Empty if no SACK came."""
+    if not run.series.rtts:
+        return ""
+    chart = Chart(2.3)
+    _lines(chart, run, run.series.rtts)
+    _mark_level(chart, sizing.base_rtt, "nominal round trip")
+    return chart.over_time([run], "time")
+
+
+def metric(run: RunResult, name: str) -> str:
+    """One of a congestion control's own figures."""
+    chart = Chart(1.9)
+    _lines(chart, run, run.series.metrics[name])
+    unit = {"seconds": "time", "bytes": "size"}.get(name.rpartition("_")[2], "number")
+    return chart.over_time([run], unit)
+
+
+def queues(run: RunResult, sizing: Sizing) -> str:
+    """The deepest queues, the very deepest on top. Empty if none held a data frame."""
+    if not run.series.queues:
+        return ""
+    chart, edges = Chart(2.3), [0.0, *run.series.time]
+    for rank, (name, depths) in enumerate(run.series.queues.items()):
+        frames = [(depth or 0) / sizing.frame_bytes for depth in depths]
+        steps = chart.axes.stairs(
+            frames, edges, baseline=None, color=colour(rank), linewidth=1.2, zorder=3 - rank / 100
+        )
+        chart.legend.append((steps, name.replace(">", " → ")))
+    _mark_level(chart, sizing.queue_frames, "full of data")
+    return chart.over_time([run], "frames")

@@ -5,7 +5,7 @@ import io
 import itertools
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -18,7 +18,7 @@ from mrclab.drills.result import Result
 
 RESULTS, REPORT = "results.json", "report.html"
 _OURS = re.compile(
-    r"results\.json|report\.html|(series|steps|checks)\.csv|capture(-\d+-.*)?\.pcapng"
+    r"results\.json|report\.html|(series|steps|checks|flows)\.csv|capture(-\d+-.*)?\.pcapng"
 )
 
 Table = Iterator[Sequence[object]]
@@ -114,12 +114,25 @@ def write_files(result: Result, folder: Path) -> None:
     write_csv(folder / "series.csv", _series(result))
     write_csv(folder / "steps.csv", _steps(result))
     write_csv(folder / "checks.csv", _checks(result))
+    write_csv(folder / "flows.csv", _flows(result))
     write_text(folder / REPORT, render_report(result))
     write_text(folder / RESULTS, result.as_json() + "\n")
 
 
 def _checks(result: Result) -> Table:
-    columns = "run", "name", "check", "passed", "value", "unit", "min", "max", "of"
+    columns = (
+        "run",
+        "name",
+        "check",
+        "passed",
+        "value",
+        "unit",
+        "min",
+        "max",
+        "of",
+        "error",
+        "verdict",
+    )
     yield "drill", *columns
     for check in result.checks:
         yield result.name, *(getattr(check, column) for column in columns)
@@ -129,15 +142,21 @@ def _series(result: Result) -> Table:
     yield "drill", "run", "series", "of", "time_s", "value"
     for run in result.runs:
         series = run.series
-        for kind, columns in (
+        kinds: list[tuple[str, Mapping[str, Sequence[float | None]]]] = [
             ("goodput_bps", series.goodput),
             ("plane_goodput_bps", series.planes),
             ("path_packets", series.paths),
             ("packets", series.packets),
-        ):
+            ("window_bytes", series.windows),
+            ("rtt_s", series.rtts),
+            ("queue_bytes", series.queues),
+            *((f"metric:{name}", levels) for name, levels in series.metrics.items()),
+        ]
+        for kind, columns in kinds:
             for name, values in columns.items():
                 for time, value in zip(series.time, values, strict=True):
-                    yield result.name, run.name, kind, name, f"{time:.9g}", value
+                    if value is not None:
+                        yield result.name, run.name, kind, name, f"{time:.9g}", value
 
 
 def _steps(result: Result) -> Table:
@@ -146,3 +165,11 @@ def _steps(result: Result) -> Table:
         for job in run.jobs:
             for step, (end, time) in enumerate(zip(job.step_ends, job.step_times, strict=True), 1):
                 yield result.name, run.name, job.name, step, f"{end:.9g}", f"{time:.9g}"
+
+
+def _flows(result: Result) -> Table:
+    columns = "job", "source", "destination", "bytes", "start", "end"
+    yield "run", *columns
+    for run in result.runs:
+        for flow in run.flows:
+            yield run.name, *(getattr(flow, column) for column in columns)

@@ -16,6 +16,7 @@ from mrclab.drills.result import Result, RunResult
 from mrclab.drills.spec import timeline
 from mrclab.topo.drawing import fabric_svg
 from mrclab.topo.fabric import Fabric
+from mrclab.topo.sizing import Sizing
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _LIVE_ON = {"bmv2": "live on BMv2", "embedded": "live on the embedded switch"}
@@ -47,7 +48,13 @@ def render_report(result: Result) -> str:
     fabric, live = _fabric(result.runs[0]), result.switch in _LIVE_ON
     settings = json.dumps(result.settings, indent=2, ensure_ascii=False)
     return render(
-        "report.html", result=result, fabric=fabric, live=live, picture=_picture, settings=settings
+        "report.html",
+        result=result,
+        fabric=fabric,
+        live=live,
+        picture=_picture,
+        sizing=lambda run: Sizing.of(_fabric(run)),
+        settings=settings,
     )
 
 

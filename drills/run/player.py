@@ -1,42 +1,55 @@
 """Plays one scenario on a lab, and records what happens."""
 
-import dataclasses
+import heapq
+import itertools
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from enum import IntEnum, auto
 from functools import partial
 
-from mrclab.common.units import format_duration
-from mrclab.drills.run import tables
+from mrclab.drills.run import schedule, tables
 from mrclab.drills.run.commands import RunningCommand
+from mrclab.drills.run.gauges import Gauges
 from mrclab.drills.run.injector import Injector
-from mrclab.drills.run.recording import Diagnosis, Recording, Sample
+from mrclab.drills.run.recorder import Recorder
+from mrclab.drills.run.recording import Diagnosis, Recording
+from mrclab.drills.spec import timeline
 from mrclab.drills.spec.plan import Plan
 from mrclab.drills.spec.scenario import Scenario
-from mrclab.drills.spec.timeline import Action
 from mrclab.drills.spec.traffic import PlannedJob
 from mrclab.lab import Job, Lab, MrclabError
-from mrclab.lab.observe.overload import OverloadReport
-from mrclab.topo.clos import DEFAULT_BMV2_RATE
-
-SAMPLES = 120
-MIN_LIVE_INTERVAL = 0.05
-"""Seconds between the samples of a live run."""
-MAX_LAG = 0.25
-"""The share of a live run by which its timeline may fall behind."""
+from mrclab.lab.job import drain
+from mrclab.topo import routes
 
 
-@dataclasses.dataclass(frozen=True)
+class _Turn(IntEnum):
+    """The order of what is to be done at one time."""
+
+    LOOK = auto()
+    START = auto()
+    DIAGNOSE = auto()
+    ACT = auto()
+    HALT = auto()
+    LOOK_AGAIN = auto()
+
+
+_NEEDED = (_Turn.START, _Turn.DIAGNOSE, _Turn.ACT)
+"""A run goes on until these are done, even if its traffic has ended."""
+
+
+@dataclass(order=True)
 class _Task:
     """Something to do, `at` seconds after the traffic starts."""
 
     at: float
-    work: Callable[[], None]
-    needed: bool = True
-    """Whether the run must go on until then, even if its traffic has ended."""
+    turn: _Turn
+    number: int
+    work: Callable[[], object] = field(compare=False)
 
 
 class Player:
-    """Starts the traffic, takes samples and injects faults, each at its time."""
+    """Starts the traffic, injects faults and has the lab read, each at its time."""
 
     def __init__(
         self, lab: Lab, plan: Plan, scenario: Scenario, progress: Callable[[float], None]
@@ -45,17 +58,22 @@ class Player:
         self._plan = plan
         self._scenario = scenario
         self._progress = progress
+        self._is_live = not lab.capabilities.virtual_time
         self._recording = Recording(scenario)
         self._injector = Injector(lab, self._recording)
         self._jobs: dict[str, Job] = {}
         self._commands: list[RunningCommand] = []
         self._stack = ExitStack()
-        self._traffic_ended = False
-        self._lag = 0.0
-        self._watched = scenario.hosts if len(scenario.hosts) < lab.fabric.host_count else None
+        gauges = Gauges(lab, scenario, exact_queues=plan.has_check("queue-depth"))
+        self._stack.callback(gauges.close)
+        self._recorder = Recorder(lab, self._recording, self._jobs, gauges)
+        self._tasks: list[_Task] = []
+        self._numbers = itertools.count()
+        self._interval = schedule.sample_interval(scenario, self._is_live)
+        self._awaits_last_repair = self._is_live and bool(scenario.actions)
 
     def play(self, repair: bool) -> Recording:
-        """With `repair`, the lab is left without faults however the run ends."""
+        """With `repair`, the drill's faults are undone however the run ends."""
         lab, recording = self._lab, self._recording
         if faults := lab.injected:
             recording.notes.append(f"the lab had faults already: {', '.join(map(str, faults))}")
@@ -64,68 +82,117 @@ class Player:
         watch_tables = bool(self._plan.checks_on(self._scenario, "static-tables"))
         tables_before = tables.read(lab, self._scenario) if watch_tables else {}
         frames = lab.count_frames()
-        cursors: dict[str, int] = {}
-        lab.events(cursors)  # moves the cursors past all that came before the drill
         with self._stack:
             if repair:
                 self._stack.callback(self._injector.clean_up)
+            self._log_sends()
             for action in self._scenario.actions:
                 if action.at == 0:
-                    self._injector.act(action, 0.0)
+                    self._injector.act(action)
             stats_before = lab.stats()
-            self._follow_schedule()
+            self._recorder.begin()
+            self._recorder.end(self._follow_schedule())
             stats_after = lab.stats()
-            recording.events = lab.events(cursors)
-            self._injector.finish()
+            self._progress(1.0)
+            recording.outages = self._injector.outages()
             self._stop_traffic()
+            self._recorder.after_drain()
             recording.frames = lab.count_frames() - frames
-            machine = lab.overload_report(stats_before, stats_after, recording.frames)
-            recording.machine = self._with_lag(machine)
+            recording.machine = lab.overload_report(stats_before, stats_after, recording.frames)
             if watch_tables:
-                recording.rewritten = tables.written_since(tables_before, lab, self._scenario)
-        recording.notes += [event.text for event in recording.events if event.kind == "crash"]
+                tables_after = tables.read(lab, self._scenario)
+                recording.tables_read = len(tables_after)
+                recording.rewritten = tables.written_between(tables_before, tables_after, lab)
         return recording
 
-    @property
-    def _now(self) -> float:
-        return self._lab.now - self._recording.origin
+    def _log_sends(self) -> None:
+        scenario = self._scenario
+        faults = (action for action in scenario.actions if action.do in timeline.FAULTS)
+        if places := frozenset(timeline.place(scenario.fabric, fault.target) for fault in faults):
+            sends = self._lab.log_sends(scenario.hosts, partial(routes.touches, places))
+            self._recording.sends = self._stack.enter_context(closing(sends))
 
-    def _schedule(self) -> list[_Task]:
-        """Of tasks at one time: traffic starts, the lab is looked at, and then it is changed."""
-        scenario, duration = self._scenario, self._scenario.duration
-        count = min(SAMPLES, duration / scenario.sizing.frame_time)
-        if not self._lab.capabilities.virtual_time:
-            count = min(count, duration / MIN_LIVE_INTERVAL)
-        count = max(1, int(count))
-        sample_times = [duration * (n / count) for n in range(1, count + 1)]
-        health_checks = self._plan.checks_on(scenario, "health")
-        health_times = {scenario.health_time(check.at) for check in health_checks}
-        ends = [(job.end, job) for job in scenario.jobs if job.end and job.end < duration]
-        tasks = [
-            *(_Task(job.start, partial(self._start, job)) for job in scenario.jobs),
-            *(_Task(at, self._sample, needed=False) for at in sample_times),
-            *(_Task(at, partial(self._diagnose, at)) for at in health_times),
-            *(_Task(each.at, partial(self._act, each)) for each in scenario.actions if each.at),
-            *(_Task(at, partial(self._halt, job), needed=False) for at, job in ends),
-        ]
-        return sorted(tasks, key=lambda task: task.at)
+    # The schedule
 
-    def _follow_schedule(self) -> None:
-        """To its end, or to the first sample that finds the traffic over and no task needed."""
-        tasks = self._schedule()
-        last_needed = max(position for position, task in enumerate(tasks) if task.needed)
-        first = Sample.of(0.0, self._lab.stats(self._watched, with_paths=True), {})
-        self._recording.samples.append(first)
-        self._recording.origin = self._lab.now
-        for position, task in enumerate(tasks):
-            self._lab.sleep_until(self._recording.origin + task.at)
-            self._lag = max(self._lag, self._now - task.at)
+    def _at(self, time: float, turn: _Turn, work: Callable[[], object]) -> None:
+        if time <= self._scenario.duration:
+            heapq.heappush(self._tasks, _Task(time, turn, next(self._numbers), work))
+
+    def _plan_tasks(self) -> None:
+        scenario = self._scenario
+        for job in scenario.jobs:
+            self._at(job.start, _Turn.START, partial(self._start, job))
+            if job.end and job.end < scenario.duration:
+                self._at(job.end, _Turn.HALT, partial(self._halt, job))
+        for action in scenario.actions:
+            if action.at:
+                self._at(action.at, _Turn.ACT, partial(self._injector.act, action))
+        for at in {scenario.health_time(c.at) for c in self._plan.checks_on(scenario, "health")}:
+            self._at(at, _Turn.DIAGNOSE, partial(self._diagnose, at))
+        for edge in schedule.edges(self._plan, scenario):
+            self._plan_edge(edge)
+        self._at(scenario.duration - self._recorder.lead, _Turn.LOOK, self._recorder.read)
+        self._at(scenario.duration, _Turn.LOOK_AGAIN, lambda: None)
+        self._plan_sample()
+
+    def _plan_edge(self, time: float) -> None:
+        """Reading a live lab takes time, so it is read on either side of an edge."""
+        if self._is_live:
+            self._at(time - self._recorder.lead, _Turn.LOOK, self._recorder.read)
+        self._at(time, _Turn.LOOK_AGAIN if self._is_live else _Turn.LOOK, self._recorder.edge)
+
+    def _plan_sample(self) -> None:
+        samples = self._recording.samples
+        if len(samples) > 2 * schedule.SAMPLES:
+            self._recorder.thin_out()
+            self._interval *= 2
+        time = len(samples) * self._interval
+        if time + self._interval / 2 < self._scenario.duration:
+            self._at(time, _Turn.LOOK, self._sample)
+
+    def _follow_schedule(self) -> float:
+        """Returns when the run ended: at `duration`, or when nothing was left to wait for."""
+        self._plan_tasks()
+        recording = self._recording
+        needed = sum(task.turn in _NEEDED for task in self._tasks)
+        done_at = 0.0
+        while self._tasks:
+            task = heapq.heappop(self._tasks)
+            self._lab.sleep_until(recording.origin + task.at)
+            if self._is_live:
+                recording.lag = max(recording.lag, self._recorder.now - task.at)
             task.work()
-            if self._traffic_ended and position > last_needed and task.work == self._sample:
-                return
+            if task.turn in _NEEDED:
+                needed -= 1
+                done_at = self._recorder.now if self._is_live else task.at
+            if not needed and (ended_at := self._traffic_end()) is not None:
+                return max(ended_at, done_at)
+        return max(self._scenario.duration, done_at)
 
-    def _act(self, action: Action) -> None:
-        self._injector.act(action, self._now)
+    def _traffic_end(self) -> float | None:
+        """As of the latest reading. Only a job knows just when it ended; a command does not."""
+        ends = self._recorder.job_ends
+        if len(ends) < len(self._jobs) or not all(each.has_ended for each in self._commands):
+            return None
+        return self._recorder.now if self._commands else max(ends)
+
+    # What is done
+
+    def _sample(self) -> None:
+        self._recorder.sample()
+        self._plan_sample()
+        if self._awaits_last_repair:
+            self._plan_settling()
+        self._progress(self._recorder.share_done)
+
+    def _plan_settling(self) -> None:
+        """A live switch takes its time to boot, so the file does not say when `after` begins."""
+        if self._recorder.now > self._scenario.actions[-1].at:
+            outages = self._injector.outages()
+            ends = [outage.end for outage in outages if outage.end is not None]
+            if ends and len(ends) == len(outages):
+                self._awaits_last_repair = False
+                self._plan_edge(max(self._recorder.now, max(ends) + self._scenario.settle))
 
     def _start(self, job: PlannedJob) -> None:
         if job.spec:
@@ -142,38 +209,21 @@ class Player:
             if command.job is job:
                 command.stop()
 
-    def _sample(self) -> None:
-        samples = self._recording.samples
-        names = {job.name: name for name, job in self._jobs.items()}
-        asked = self._now
-        stats = self._lab.stats(self._watched, with_paths=True)
-        sample = Sample.of((asked + self._now) / 2, stats, names)
-        sample.flows |= samples[-1].flows  # an agent that crashed has forgotten its jobs
-        samples.append(sample)
-        parts = [host.jobs[name] for host in stats.values() for name in names if name in host.jobs]
-        jobs_ended = all(part.finished is not None for part in parts)
-        self._traffic_ended = jobs_ended and all(each.has_ended for each in self._commands)
-        self._progress(min(1.0, sample.time / self._scenario.duration))
-
     def _diagnose(self, at: float) -> None:
-        faulty = list(map(str, self._injector.open))
+        in_force = (outage for outage in self._injector.outages() if outage.end is None)
+        faulty = list(dict.fromkeys(str(outage.place) for outage in in_force))
         self._recording.diagnoses[at] = Diagnosis(self._lab.health(), faulty)
 
     def _stop_traffic(self) -> None:
         recording = self._recording
         recording.commands = [command.stop() for command in self._commands]
-        for finish in Job.halt, Job.stop:  # all stop sending before any is waited for
-            for name, job in self._jobs.items():
-                try:
-                    if status := finish(job):
-                        recording.jobs[name] = status
-                except MrclabError as error:
-                    recording.job_errors[name] = str(error)
-
-    def _with_lag(self, report: OverloadReport) -> OverloadReport:
-        """A late timeline is overload too: a short run can end before any agent is seen late."""
-        if self._lag <= MAX_LAG * self._scenario.duration:
-            return report
-        cause = f"the timeline fell {format_duration(self._lag)} behind"
-        rate = min(report.rate_to_try, DEFAULT_BMV2_RATE)
-        return dataclasses.replace(report, causes=(*report.causes, cause), rate_to_try=rate)
+        for job in self._jobs.values():
+            with suppress(MrclabError):  # asking for its status, below, says the same
+                job.halt()
+        drain(self._lab, self._jobs.values())
+        for name, job in self._jobs.items():
+            try:
+                recording.jobs[name] = job.status()
+            except MrclabError as error:
+                recording.job_errors[name] = str(error)
+            job.close()

@@ -34,10 +34,12 @@ def read(lab: Lab, scenario: Scenario) -> dict[str, Snapshot]:
     }
 
 
-def written_since(earlier: dict[str, Snapshot], lab: Lab, scenario: Scenario) -> list[str]:
-    """The switches that changed since an `earlier` reading, other than by booting."""
+def written_between(
+    earlier: dict[str, Snapshot], later: dict[str, Snapshot], lab: Lab
+) -> list[str]:
+    """The switches that changed between two readings, other than by booting."""
     written = []
-    for name, new in read(lab, scenario).items():
+    for name, new in later.items():
         old = earlier.get(name, new)
         changed = new.entries != old.entries
         if not lab.capabilities.complete_tables:  # it may have gained entries on first use

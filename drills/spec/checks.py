@@ -24,7 +24,7 @@ PHASES = {
 
 C = TypeVar("C", bound="Check")
 Phase = Annotated[str, one_of(*PHASES)]
-Unit = Literal["rate", "time", "count", "share", "problems"]
+Unit = Literal["rate", "time", "size", "count", "share", "problems"]
 
 
 class _Unset(Section):
@@ -69,6 +69,8 @@ class Check(_Unset):
     unit: ClassVar[Unit]
     needs_job: ClassVar[bool] = False
     """Whether it is refused in a drill with no job that it `can_judge`."""
+    wanted_job: ClassVar[str] = "add some"
+    """The remedy for that."""
     judges_every_run: ClassVar[bool] = False
     """Without `run`, it judges them all instead of the first."""
     implied: ClassVar[bool] = False
@@ -96,7 +98,7 @@ class Check(_Unset):
         jobs = [job.name for job in scenario.jobs if self.can_judge(job)]
         if not jobs and (self.needs_job or self.job or (self.of or "").lower() == "line-rate"):
             cause = f"there is no traffic that {self.check} could judge"
-            raise BadValue(("check",), cause, "add some")
+            raise BadValue(("check",), cause, self.wanted_job)
         if self.job is None:
             return Criterion(self, scenario.name)
         named: dict[str, Any] = {"job": choose("job", self.job, jobs)}

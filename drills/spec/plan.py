@@ -47,6 +47,10 @@ class Plan:
     ignored: tuple[str, ...] = ()
     """A sentence for each setting that has no effect in any of its runs."""
 
+    def has_check(self, kind: str) -> bool:
+        """On any of its runs: one that has none may still be compared with."""
+        return any(criterion.check.check == kind for criterion in self.criteria)
+
     def checks_on(self, scenario: Scenario, kind: str) -> list[Check]:
         """The checks of one kind, such as `health`, that judge this run."""
         return [c.check for c in self.criteria if (c.run, c.check.check) == (scenario.name, kind)]

@@ -43,13 +43,16 @@ class Scenario:
         leaves = {self.fabric.leaf_of(host, plane) for host in self.hosts for plane in planes}
         return list(map(str, sorted(leaves)))
 
+    def job(self, name: str) -> PlannedJob:
+        return next(job for job in self.jobs if job.name == name)
+
     def phases(self, faults: list[tuple[float, float | None]], end: float) -> dict[str, Window]:
         """The phases that exist, given when each fault began and was repaired."""
         windows = {"whole": (self.warm_up if self.warm_up < end else 0.0, end)}
         if faults:
             first = min(start for start, _ in faults)
-            last = max(end if repaired is None else repaired for _, repaired in faults)
-            windows["before"] = self.warm_up, first
+            last = min(end, max(end if repaired is None else repaired for _, repaired in faults))
+            windows["before"] = self.warm_up, min(first, end)
             windows["during"] = first, last
             windows["after"] = last + self.settle, end
         return {phase: window for phase, window in windows.items() if window[0] < window[1]}

@@ -2,15 +2,19 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
+from typing import Generic, TypeVar
 
 from mrclab.common.errors import BadInput, BadValue, at_key
 from mrclab.common.fields import Section, Share, Time, required, setting
 from mrclab.common.units import Span, format_duration
 from mrclab.drills.spec.items import Kinds, Names
 from mrclab.lab import Fabric
+from mrclab.lab.faults import kinds
+from mrclab.lab.faults.board import FaultBoard
+from mrclab.lab.faults.log import FaultLog
 from mrclab.topo import names
 from mrclab.topo.names import Link, Node
 from mrclab.topo.sizing import Sizing
@@ -31,6 +35,7 @@ _NODE_PATTERN = re.compile(r"h(\d+|\*)|p(\d+|\*)[ls](\d+|\*)", re.ASCII)
 
 Place = Node | Link
 """Where a fault can be: a switch or a link."""
+Held = TypeVar("Held")
 
 
 class _Unset(Section):
@@ -48,7 +53,7 @@ ACTIONS = Kinds("do", _STORED_KEYS.split(), _Unset)
 
 @ACTIONS.register("repair")
 class TimelineItem(_Unset):
-    """Repairs every fault. All other actions take these keys too."""
+    """Repairs every fault of the drill's. All other actions take these keys too."""
 
     do: str
     at: Time = setting(Span(0), "When. What happens at 0 is done before the traffic starts.")
@@ -99,6 +104,45 @@ class Action:
     """As it was written, since the order of a link's ends gives a one-way loss its direction."""
     loss: float = 1.0
     one_way: bool = False
+    serial: tuple[int, int] | None = None
+    """Tells a fault or a deny from all others at its place. The end of its `lasts` has it too."""
+    lasts: float | None = None
+
+    def cause(self, fabric: Fabric, drill: Hashable = "drill") -> kinds.Cause | None:
+        """What it injects; None for an action that undoes. `drill` tells one run from another."""
+        if self.do not in _UNDONE_BY:
+            return None
+        where = place(fabric, self.target)
+        if self.do != "link-loss":
+            return kinds.KINDS[self.do.replace("-", "_")](where)
+        only_from = fabric.node(self.target.split("-")[0]) if self.one_way else None
+        # A loss that passes comes on top of the others. One that stays sets a new level.
+        adds = self.lasts is not None and self.loss > 0
+        return kinds.Loss(where, self.loss, only_from, set_by=None if adds else drill)
+
+
+class Ledger(Generic[Held]):
+    """What a timeline has done and not undone, and so what each further action undoes."""
+
+    def __init__(self, fabric: Fabric) -> None:
+        self._fabric = fabric
+        self._open: dict[tuple[Place, bool], dict[Hashable, Held]] = {}
+        """By place and whether it is a deny, and then by serial."""
+
+    def add(self, action: Action, held: Held) -> None:
+        key = place(self._fabric, action.target), action.do == "deny"
+        self._open.setdefault(key, {})[action.serial] = held
+
+    def undo(self, action: Action) -> list[Held]:
+        """The end of `lasts` undoes its own action. Any other undoes all that it names."""
+        if action.do == "repair":
+            faulty = [(where, is_deny) for where, is_deny in self._open if not is_deny]
+            return [held for key in faulty for held in self._open.pop(key).values()]
+        key = place(self._fabric, action.target), action.do == "allow"
+        if action.serial is None:
+            return list(self._open.pop(key, {}).values())
+        here = self._open.get(key, {})
+        return [here.pop(action.serial)] if action.serial in here else []
 
 
 def place(fabric: Fabric, name: str) -> Place:
@@ -114,9 +158,9 @@ def expand(
     for position, targets in enumerate(_targets_of_each(items, fabric)):
         with at_key(position):
             rng = Random(f"{seed}/timeline/{position}")
-            actions += _actions(items[position], targets, fabric, duration, rng)
+            actions += _actions(items[position], position, targets, fabric, duration, rng)
     actions = sorted((a for a in actions if a.at <= duration), key=lambda action: action.at)
-    _refuse_hanging_what_is_off(actions)
+    _rehearse(actions, fabric)
     return actions
 
 
@@ -142,19 +186,36 @@ def _targets_of_each(items: Sequence[TimelineItem], fabric: Fabric) -> list[list
 
 def faulty_spans(actions: Sequence[Action], fabric: Fabric) -> list[tuple[float, float | None]]:
     """When each fault is to begin and to be repaired."""
-    began: dict[Place, float] = {}
-    spans: list[tuple[float, float | None]] = []
+    return [(stretch.start, stretch.end) for stretch in _rehearse(actions, fabric).stretches]
+
+
+def _rehearse(actions: Sequence[Action], fabric: Fabric) -> FaultLog:
+    """Play the actions by a lab's own rules, with no lab. Refuses what could have no effect."""
+    board, log, ledger = FaultBoard(), FaultLog(), Ledger[tuple[Place, int]](fabric)
     for action in actions:
-        if action.do in FAULTS:
-            began.setdefault(place(fabric, action.target), action.at)
-        elif action.do in REPAIRS:
-            repaired = [place(fabric, action.target)] if action.target else list(began)
-            spans += [(began.pop(each), action.at) for each in repaired if each in began]
-    return [*spans, *((start, None) for start in began.values())]
+        if cause := action.cause(fabric):
+            if action.do == "switch-hang" and not board.is_powered(cause.place):
+                raise BadInput(f"{action.target} is to hang while it is off", "start it")
+            ledger.add(action, (cause.place, board.add(cause)))
+            changed = [cause.place]
+        else:
+            undone = ledger.undo(action)
+            for where, number in undone:
+                board.remove(where, [number])
+                board.booted(where)
+            changed = [where for where, _ in undone]
+        for where in changed:
+            log.update(where, board.effects(where), action.at, action.at)
+    return log
 
 
 def _actions(
-    item: TimelineItem, targets: list[str], fabric: Fabric, duration: float, rng: Random
+    item: TimelineItem,
+    position: int,
+    targets: list[str],
+    fabric: Fabric,
+    duration: float,
+    rng: Random,
 ) -> Iterator[Action]:
     seconds = Sizing.of(fabric).seconds
     lasts = None if item.lasts is None else seconds(item.lasts)
@@ -168,9 +229,10 @@ def _actions(
     loss = 1.0 if item.loss is None else item.loss
     for turn, chosen in zip(range(item.repeat), _draws(targets, item.pick, rng), strict=False):
         at = seconds(item.at) + turn * every + rng.uniform(0, seconds(item.jitter))
-        yield from (Action(at, do, target, loss, item.one_way) for target in chosen)
+        serial = (position, turn) if do in _UNDONE_BY else None
+        yield from (Action(at, do, name, loss, item.one_way, serial, lasts) for name in chosen)
         if lasts is not None:
-            yield from (Action(at + lasts, _UNDONE_BY[do], target) for target in chosen)
+            yield from (Action(at + lasts, _UNDONE_BY[do], name, serial=serial) for name in chosen)
 
 
 def _draws(targets: list[str], pick: int | None, rng: Random) -> Iterator[list[str]]:
@@ -188,16 +250,17 @@ def _targets(item: TimelineItem, fabric: Fabric) -> list[str]:
             raise BadInput(f"{pattern!r} is not a link", "name its two ends, like p0l0-p0s0")
         if item.do.startswith("switch") and "-" in pattern:
             raise BadInput(f"{pattern!r} is a link", "name a switch, like p0s0")
-        matches = list(itertools.islice(_matches(pattern, fabric), MAX_ACTIONS + 1))
-        if not matches:
+        named = list(itertools.islice(matches(pattern, fabric), MAX_ACTIONS + 1))
+        if not named:
             raise BadInput(f"{pattern!r} matches nothing", "write it like p*s0 or p0l0-p0s*")
-        if len(found) + len(matches) > MAX_ACTIONS:
+        if len(found) + len(named) > MAX_ACTIONS:
             raise BadInput(*_TOO_LONG)
-        found |= {place(fabric, name): name for name in matches}
+        found |= {place(fabric, name): name for name in named}
     return list(found.values()) or [""]
 
 
-def _matches(pattern: str, fabric: Fabric) -> Iterator[str]:
+def matches(pattern: str, fabric: Fabric) -> Iterator[str]:
+    """The names of the switches or links that a target stands for."""
     if "*" not in pattern:
         yield pattern
         return
@@ -234,14 +297,3 @@ def _nodes(pattern: str, fabric: Fabric) -> Iterator[Node]:
     planes, tier, numbers = re.split("([ls])", pattern[1:])
     switch, count = (names.leaf, fabric.leaves) if tier == "l" else (names.spine, fabric.spines)
     return (switch(p, n) for p in among(planes, fabric.planes) for n in among(numbers, count))
-
-
-def _refuse_hanging_what_is_off(actions: list[Action]) -> None:
-    stopped: set[str] = set()
-    for action in actions:
-        if action.do == "switch-stop":
-            stopped.add(action.target)
-        elif action.do in REPAIRS:
-            stopped = stopped - {action.target} if action.target else set()
-        elif action.do == "switch-hang" and action.target in stopped:
-            raise BadInput(f"{action.target} is to hang while it is off", "start it")

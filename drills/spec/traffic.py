@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import permutations
 from random import Random
 from typing import Annotated, Final
@@ -44,6 +45,15 @@ class PlannedJob:
     end: float | None
     spec: JobSpec | None
     command: tuple[str, ...]
+
+    @cached_property
+    def work(self) -> dict[tuple[int, int], int]:
+        """The bytes that each of its flows has to carry. Empty if it has no set amount."""
+        if self.spec is None:
+            return {}
+        sizes = {flow: self.spec.flow_bytes(flow) for flow in self.spec.flows}
+        is_stream = self.spec.program == "stream"  # which sends one message, even of no bytes
+        return {flow: n for flow, n in sizes.items() if n is not None and (n or is_stream)}
 
 
 class _Unset(Section):

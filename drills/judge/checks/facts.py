@@ -1,5 +1,6 @@
 """Checks that have no figure: they look for problems, and hold if there are none."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import ClassVar
@@ -8,7 +9,7 @@ from mrclab.common.errors import BadValue, at_key
 from mrclab.common.fields import Time, setting
 from mrclab.common.units import format_size
 from mrclab.drills.result import CheckResult
-from mrclab.drills.run.recording import Recording
+from mrclab.drills.run.recording import Periods, Recording
 from mrclab.drills.spec import timeline
 from mrclab.drills.spec.checks import Check, Criterion, OfJob, register_check
 from mrclab.drills.spec.items import Names
@@ -28,6 +29,10 @@ class FactCheck(Check, ABC):
     @abstractmethod
     def examine(self, recording: Recording) -> tuple[list[str], str]:
         """The problems, and what to show if there are none."""
+
+    def periods(self, criterion: Criterion, recordings: Mapping[str, Recording]) -> Periods:
+        """The time in which a late machine could have changed the answer: by default, all."""
+        return [(recordings[criterion.run], (0.0, math.inf))]
 
     def judge(self, criterion: Criterion, recordings: Mapping[str, Recording]) -> CheckResult:
         """Examine the criterion's run."""
@@ -53,6 +58,12 @@ class Verified(OfJob, FactCheck):
 
     limit = "no byte wrong or missing"
     implied = judges_every_run = True
+
+    def periods(self, criterion: Criterion, recordings: Mapping[str, Recording]) -> Periods:
+        """No lateness excuses a wrong byte."""
+        jobs = recordings[criterion.run].jobs
+        is_wrong = any(job.wrong for name, job in jobs.items() if self.job in (None, name))
+        return [] if is_wrong else super().periods(criterion, recordings)
 
     def examine(self, recording: Recording) -> tuple[list[str], str]:
         problems, delivered = {}, 0
@@ -134,6 +145,12 @@ class StaticTables(FactCheck):
     limit = "none"
     judges_every_run = True
 
+    def periods(self, criterion: Criterion, recordings: Mapping[str, Recording]) -> Periods:
+        """Lateness writes no table."""
+        return []
+
     def examine(self, recording: Recording) -> tuple[list[str], str]:
+        if not recording.tables_read:
+            return ["every switch was off at the end, so no table could be read"], ""
         problems = [f"{switch} was written to" for switch in recording.rewritten]
-        return problems, f"none, on {recording.scenario.fabric.switch_count} switches"
+        return problems, f"none, on {recording.tables_read} switches"

@@ -1,7 +1,16 @@
 """How traffic left a fault, and came back after it."""
 
-from mrclab.drills.judge.figure import FigureCheck, InPhase, Scope, Unmeasurable
-from mrclab.drills.spec.checks import register_check
+import math
+
+from mrclab.common.errors import BadValue
+from mrclab.drills.judge.failover import Crossing, harms
+from mrclab.drills.judge.figure import FigureCheck, InPhase
+from mrclab.drills.judge.scope import Scope, Unmeasurable
+from mrclab.drills.run.readings import Measured
+from mrclab.drills.spec import timeline
+from mrclab.drills.spec.checks import Criterion, register_check
+from mrclab.drills.spec.scenario import Scenario, Window
+from mrclab.topo.routes import SpineRoute
 
 
 @register_check("failover", "time to fail over", "time")
@@ -9,27 +18,57 @@ class Failover(FigureCheck):
     needs_fault = True
 
     def measure(self, scope: Scope) -> float:
-        times = map(scope.recording.failover, scope.recording.outages)
-        if measured := [time for time in times if time is not None]:
-            return max(measured)
-        raise Unmeasurable("no traffic crossed a fault")
+        times = []
+        for outage in scope.recording.outages:
+            if span := Crossing(scope.recording, outage).failover():
+                if span[1] == math.inf:
+                    raise Unmeasurable(
+                        f"data that met the fault on {outage.place} never got through"
+                    )
+                times.append(Measured(span[1] - span[0], outage.injection_time))
+        if not times:
+            raise Unmeasurable("no traffic crossed a fault")
+        return max(times)
+
+    def period(self, scope: Scope) -> Window:
+        """From the fault to the end of the longest failover."""
+        spans = {}
+        for outage in scope.recording.outages:
+            if span := Crossing(scope.recording, outage).failover():
+                spans[span[1] - span[0]] = outage.start, span[1]
+        return spans[max(spans)] if spans else super().period(scope)
 
 
 @register_check("recovery", "time to recover", "time")
 class Recovery(FigureCheck):
     needs_fault = True
 
+    def resolve(self, scenario: Scenario, other_runs: list[str]) -> Criterion:
+        criterion = super().resolve(scenario, other_runs)
+        if all(end is None for _, end in timeline.faulty_spans(scenario.actions, scenario.fabric)):
+            cause = "recovery needs a fault that is repaired within the drill"
+            raise BadValue(("check",), cause, "give one a `lasts`")
+        return criterion
+
     def measure(self, scope: Scope) -> float:
-        recording, times = scope.recording, []
+        start, end = self._longest(scope)
+        return Measured(end - start, max(each.injection_time for each in scope.recording.outages))
+
+    def _longest(self, scope: Scope) -> Window:
+        recording, spans = scope.recording, []
         last_outages = {outage.place: outage for outage in recording.outages}
         for outage in recording.outages:
-            if (time := recording.recovery(outage)) is not None:
-                times.append(time)
-            elif outage is last_outages[outage.place] and outage.end and outage.left_at:
+            wait = Crossing(recording, outage).recovery()
+            if wait == math.inf and outage is last_outages[outage.place]:
                 raise Unmeasurable(f"traffic had not come back to {outage.place} by the end")
-        if not times:
-            raise Unmeasurable("no fault that traffic crossed was repaired")
-        return max(times)
+            if outage.end is not None and wait is not None and wait < math.inf:
+                spans.append((outage.end, outage.end + wait))
+        if not spans:
+            raise Unmeasurable("no fault that traffic crossed was repaired while it ran")
+        return max(spans, key=lambda span: span[1] - span[0])
+
+    def period(self, scope: Scope) -> Window:
+        return self._longest(scope)
 
 
 @register_check("faulty-path-use", "data sent on faulty paths", "share")
@@ -37,9 +76,19 @@ class FaultyPathUse(InPhase):
     needs_fault = True
 
     def measure(self, scope: Scope) -> float:
-        places = {outage.place for outage in scope.recording.outages}
-        routes = {route for place in places for route in scope.recording.routes_across(place)}
+        recording, fabric = scope.recording, scope.recording.scenario.fabric
+
+        def is_faulty(route: SpineRoute) -> bool:
+            hops = fabric.hops(route)
+            return any(harms(outage, hops) for outage in outages)
+
+        outages = {outage.directions: outage for outage in recording.outages}.values()
         sent = scope.count(lambda sample: sample.routes.total())
         if not sent:
             raise Unmeasurable("no data was sent")
-        return scope.count(lambda sample: sum(sample.routes[route] for route in routes)) / sent
+        used = recording.samples[-1].routes
+        faulty = list(filter(is_faulty, used))
+        flows = {(route.source, route.destination) for route in used}
+        if not (faulty or any(is_faulty(route) for f in flows for route in fabric.routes(*f))):
+            raise Unmeasurable("the traffic has no path through a fault")
+        return scope.count(lambda sample: sum(sample.routes[route] for route in faulty)) / sent

@@ -1,9 +1,9 @@
 """The steps of collectives."""
 
-import math
 from statistics import fmean, median
 
-from mrclab.drills.judge.figure import InPhase, Scope, Unmeasurable
+from mrclab.drills.judge.figure import InPhase
+from mrclab.drills.judge.scope import Scope, Unmeasurable
 from mrclab.drills.spec.checks import OfJob, register_check
 from mrclab.drills.spec.scenario import Window
 from mrclab.drills.spec.traffic import PlannedJob
@@ -33,20 +33,26 @@ class SlowestStep(OfSteps):
     def measure(self, scope: Scope) -> float:
         """Of all that touch the window, and of those that never ended, as far as they got."""
         recording, (start, end), steps = scope.recording, scope.span, _steps(scope)
+        if not steps:
+            raise Unmeasurable("no step was completed")
         for name in scope.jobs:
-            if done := recording.steps(name):
-                stopped = recording.jobs[name].finished
-                last = recording.end if stopped is None else stopped - recording.origin
-                steps.append((done[-1][1], last))
+            job, done = recording.scenario.job(name), recording.steps(name)
+            if job.spec and len(done) != job.spec.steps:
+                began = recording.jobs_at_end[name].started - recording.origin
+                stopped = min(job.end or recording.end, recording.end)
+                steps.append((done[-1][1] if done else began, stopped))
         if touching := [last - first for first, last in steps if first < end and last > start]:
             return max(touching)
-        raise Unmeasurable("no step was completed")
+        raise Unmeasurable("no step was under way at that time")
 
 
 @register_check("steps", "steps completed", "count")
 class Steps(OfSteps):
     def measure(self, scope: Scope) -> float:
-        start, end = scope.window or (0.0, math.inf)
+        if scope.window is None:
+            return len(_steps(scope))
+        start, end = scope.window
+        scope.busy(scope.flows)
         return sum(start < last <= end for _, last in _steps(scope))
 
 

@@ -5,9 +5,7 @@ import re
 import pytest
 
 from mrclab.drills import load_drill, run_drill
-from mrclab.drills.judge.summary import overload
 from mrclab.lab import Lab
-from mrclab.lab.observe.overload import OverloadReport
 from mrclab.workloads.streams import Stream
 from support.drills import FABRIC, OUTAGE, TRAINING, TRANSFER, simulate, small_drill
 from support.surface import ROOT
@@ -136,11 +134,3 @@ def test_a_table_written_between_boots_is_caught(tamper):
         result = run_drill(load_drill(drill, lab=lab), lab=lab, progress=delete_an_entry)
     assert result.checks[-1].passed != tamper
     assert ("p0s0 was written to" in result.checks[-1].measured) == tamper
-
-
-@pytest.mark.parametrize(
-    ("least", "late", "void"), [("90%", 0.1, False), ("100%", 0.1, True), ("100%", 0.01, False)]
-)
-def test_a_near_miss_on_a_late_machine_is_no_failure(least, late, void):
-    judged = simulate(checks=[{"check": "goodput", "min": least, "of": "line-rate"}]).checks
-    assert bool(overload([(OverloadReport(late, 0, 0, (), 1e6), 6.0)], judged)) == void

@@ -1,0 +1,38 @@
+"""A drill's faults as they really happened."""
+
+from dataclasses import dataclass
+
+from mrclab.lab import FaultRecord
+from mrclab.lab.faults import Direction, Place
+
+
+@dataclass(frozen=True)
+class Outage:
+    """One fault at one place. Times are seconds since the traffic started, and 0 before that."""
+
+    place: Place
+    kind: str
+    """As a timeline has it: link-down, link-loss, switch-stop or switch-hang."""
+    start: float
+    end: float | None
+    """None if it was never repaired. For a switch that was off: when it had booted."""
+    injection_time: float
+    """How long after `start` it was certainly in force. Data sent before may have escaped it."""
+    directions: frozenset[Direction]
+    """Each sender and receiver between which it harms frames. For a switch, into it and out."""
+    loss: float
+    """The share of those frames that it drops."""
+
+    @classmethod
+    def of(cls, record: FaultRecord, origin: float) -> "Outage":
+        """`origin` is the lab's clock when the traffic started."""
+        early = max(0.0, origin - record.start)
+        return cls(
+            place=record.place,
+            kind=record.kind.replace("_", "-"),
+            start=max(0.0, record.start - origin),
+            end=None if record.end is None else max(0.0, record.end - origin),
+            injection_time=max(0.0, record.injection_time - early),
+            directions=record.directions,
+            loss=record.loss,
+        )
