@@ -7,7 +7,7 @@ from mrclab.common.errors import BadInput, at_key
 from mrclab.controller.clock import TIME_FRACTION
 from mrclab.topo.fabric import Fabric, forwarding_of
 from mrclab.topo.forwarding import Entry
-from mrclab.topo.frames import HIGH_PRIORITY, TRIM_SIZE, Dscp
+from mrclab.topo.frames import TRIM_SIZE
 from mrclab.topo.names import Node
 from mrclab.topo.sizing import Sizing
 
@@ -50,13 +50,14 @@ def switch_entries(boot: Boot) -> list[Entry]:
 
 def common_entries(boot: Boot) -> list[Entry]:
     """The entries that belong to no port, those of the user's hook among them."""
-    trimmable = (Dscp.DATA, Dscp.RESENT) if boot.fabric.queue.trimming else ()
+    dscps = boot.fabric.dscp
+    trimmable = (dscps.trimmable, dscps.trimmable_retx) if boot.fabric.queue.trimming else ()
     return [
         *forwarding_of(boot.fabric).switch_entries(boot.switch),
-        *(Entry("traffic_class", {"dscp": int(dscp)}, "trimmable") for dscp in trimmable),
+        *(Entry("traffic_class", {"dscp": dscp}, "trimmable") for dscp in trimmable),
         *(
-            Entry("traffic_class", {"dscp": int(dscp)}, "high_priority")
-            for dscp in sorted(HIGH_PRIORITY)
+            Entry("traffic_class", {"dscp": dscp}, "high_priority")
+            for dscp in sorted(dscps.high_priority)
         ),
         *(_hook_entries(boot.fabric.hook, boot) if boot.fabric.hook else ()),
     ]
@@ -68,8 +69,9 @@ def port_entries(boot: Boot, neighbour: Node, port: int) -> list[Entry]:
     byte_time = boot.time(8 / fabric.rate(switch, neighbour))
     data_limit = sizing.queue_bytes * byte_time
     control_limit = data_limit + sizing.control_bytes * byte_time
-    # On the last hop a mark would only steer traffic to paths that share the same link.
-    marks = fabric.queue.ecn and not neighbour.is_host
+    # On the last hop a mark steers traffic only to paths that share the same link, so production
+    # leaves it off there.
+    marks = fabric.queue.ecn and (fabric.queue.ecn_last_hop or not neighbour.is_host)
     queue = {
         "byte_time": byte_time,
         "data_limit": data_limit,
@@ -77,7 +79,7 @@ def port_entries(boot: Boot, neighbour: Node, port: int) -> list[Entry]:
         "mark_from": round(data_limit * fabric.queue.ecn_min) if marks else control_limit,
         "mark_span": round(data_limit * (fabric.queue.ecn_max - fabric.queue.ecn_min)),
         "trim_bytes": TRIM_SIZE,
-        "trim_dscp": int(Dscp.TRIMMED_LAST_HOP if neighbour.is_host else Dscp.TRIMMED),
+        "trim_dscp": fabric.dscp.trimmed_last_hop if neighbour.is_host else fabric.dscp.trimmed,
     }
     routes = forwarding_of(fabric).port_entries(switch, neighbour, port)
     return [*routes, Entry("port_queue", {"port": port}, "configure", queue)]

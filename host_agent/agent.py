@@ -7,9 +7,10 @@ to send, and `transmit` again by `deadline` at the latest.
 from functools import partial
 
 from mrclab.common import parameters, plugins
-from mrclab.common.errors import at_key
+from mrclab.common.errors import BadValue, at_key
 from mrclab.common.events import EventLog
 from mrclab.host_agent.congestion.interface import CongestionControl
+from mrclab.host_agent.congestion.nscc import Nscc
 from mrclab.host_agent.executor import Executor
 from mrclab.host_agent.multipath.peer import Algorithms, MrcPeer, PathsPeer
 from mrclab.host_agent.multipath.policy import PathPolicy
@@ -23,7 +24,7 @@ from mrclab.host_agent.wire.codec import UDP_PORTS, BadFrame, ParsedPacket, deco
 from mrclab.host_agent.wire.packets import EndpointOp, EndpointPacket
 from mrclab.topo import names
 from mrclab.topo.fabric import Fabric
-from mrclab.topo.settings import CONGESTION_CONTROLS, PATH_POLICIES
+from mrclab.topo.settings import CONGESTION_CONTROLS, PATH_POLICIES, NsccSettings
 
 TRANSPORTS: dict[str, type[PathsPeer]] = {"mrc": MrcPeer, "roce": BaselinePeer}
 
@@ -35,6 +36,10 @@ def algorithms(fabric: Fabric) -> Algorithms:
     control = plugins.load_class(
         settings.congestion_control, CONGESTION_CONTROLS, CongestionControl
     )
+    is_own = settings.congestion_control not in CONGESTION_CONTROLS
+    if is_own and fabric.nscc != NsccSettings() and not issubclass(control, Nscc):
+        cause = f"{control.__name__} is no kind of NSCC"
+        raise BadValue(("nscc",), cause, "give it transport.congestion_parameters instead")
     with at_key("transport", "policy_parameters"):
         new_policy = parameters.bind(policy, settings.policy_parameters)
     with at_key("transport", "congestion_parameters"):
@@ -55,6 +60,7 @@ class Agent:
         """The time that the driver last gave."""
         self._address = names.host_address(host)
         self._udp_ports = UDP_PORTS | {fabric.udp_port}
+        self._trim_dscps = fabric.dscp.of_trims
 
     @property
     def deadline(self) -> float:
@@ -68,7 +74,7 @@ class Agent:
         self.now = now
         self.nic.ports[plane].counters.frames_received += 1
         try:
-            self._deliver(decode(frame, self._udp_ports), plane, now)
+            self._deliver(decode(frame, self._udp_ports, self._trim_dscps), plane, now)
         except BadFrame as error:
             self.nic.counters.bad_frames[error.args[0]] += 1
         except Exception as error:

@@ -14,7 +14,7 @@ from mrclab.host_agent.wire.packets import EndpointOp, EndpointRequest
 from mrclab.host_agent.wire.template import HeaderTemplate
 from mrclab.topo import routes
 from mrclab.topo.fabric import Fabric
-from mrclab.topo.frames import PROBE_SIZE, Dscp
+from mrclab.topo.frames import PROBE_SIZE
 from mrclab.topo.sizing import Sizing
 
 LINK_SHARE = 0.018
@@ -158,7 +158,7 @@ class Prober:
             samples.append(sample)
             self._unjudged.append((target, sample))
             probe = EndpointRequest(self._probes.issue(sample), EndpointOp.EV_PROBE)
-            self._nic.send(template, probe, Dscp.CONTROL, now)
+            self._nic.send(template, probe, self._nic.dscp.control, now)
 
     def _template(self, plane: int, spine: int | None) -> HeaderTemplate | None:
         fabric, host = self._nic.fabric, self._nic.host

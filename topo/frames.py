@@ -4,6 +4,8 @@ from enum import IntEnum
 
 
 class Dscp(IntEnum):
+    """The defaults. A fabric's own are in its `dscp` section."""
+
     NO_TRIM = 0
     DATA = 1
     RESENT = 5
@@ -11,8 +13,6 @@ class Dscp(IntEnum):
     TRIMMED_LAST_HOP = 21
     CONTROL = 30
 
-
-HIGH_PRIORITY = frozenset({Dscp.TRIMMED, Dscp.TRIMMED_LAST_HOP, Dscp.CONTROL})
 
 ETHERNET_HEADER = 14
 BEFORE_UDP = 94  # Ethernet and two IPv6 headers
@@ -23,7 +23,7 @@ PROBE_SIZE = 134
 SACK_SIZE = 154
 
 
-def is_high_priority(frame: bytes) -> bool:
-    """Whether a link sends this IPv6 frame ahead of waiting data."""
+def has_dscp(frame: bytes, dscps: frozenset[int]) -> bool:
+    """Whether this IPv6 frame has one of these."""
     # The DSCP is the six bits after the version, in the first two bytes of the IPv6 header.
-    return len(frame) > 15 and ((frame[14] & 0x0F) << 2 | frame[15] >> 6) in HIGH_PRIORITY
+    return len(frame) > 15 and ((frame[14] & 0x0F) << 2 | frame[15] >> 6) in dscps

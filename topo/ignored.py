@@ -1,5 +1,6 @@
 """The keys of a fabric that have no effect, given its other keys and the kind of lab."""
 
+from dataclasses import fields
 from operator import attrgetter
 
 from mrclab.topo.clos import DEFAULT_BMV2_RATE, DEFAULT_RATE
@@ -11,18 +12,29 @@ _ONLY_FOR_MRC = (
     "transport.policy_parameters",
     "transport.failover",
     "transport.active_paths",
+    "dscp.trimmable_retx",
 )
+_ONLY_FOR_TRIMMING = ("dscp.trimmable", "dscp.trimmed", "dscp.trimmed_last_hop")
 
 
 def unused_keys(fabric: FabricSettings, simulated: bool) -> dict[str, str]:
     """Each key that nothing would read, set or not, with the circumstance that makes it so."""
     unused: dict[str, str] = {}
     if fabric.transport.kind == "roce":
-        unused |= dict.fromkeys(_ONLY_FOR_MRC, "on the baseline")
+        unused |= dict.fromkeys(_ONLY_FOR_MRC + _ONLY_FOR_TRIMMING, "on the baseline")
     else:
         unused["transport.convergence"] = "on MRC"
+        if fabric.queue.trimming:
+            unused["dscp.no_trim"] = "on MRC while queue.trimming is true"
+        else:
+            unused |= dict.fromkeys(_ONLY_FOR_TRIMMING, "while queue.trimming is false")
+    if fabric.nscc.disable_qa:
+        unused |= dict.fromkeys(("nscc.qa_gate", "nscc.qa_threshold"), "beside nscc.disable_qa")
+    if fabric.transport.congestion_control == "fixed":
+        unused |= {f"nscc.{key.name}": "with a fixed window" for key in fields(fabric.nscc)}
     if not fabric.queue.ecn:
-        unused |= dict.fromkeys(("queue.ecn_min", "queue.ecn_max"), "while queue.ecn is false")
+        marking = "queue.ecn_min", "queue.ecn_max", "queue.ecn_last_hop"
+        unused |= dict.fromkeys(marking, "while queue.ecn is false")
     if not fabric.probing.enabled:
         unused["probing.interval"] = "while probing.enabled is false"
     if fabric.host_rate and fabric.spine_rate:

@@ -1,12 +1,14 @@
 """The keys of a fabric file."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Annotated
 
 from mrclab.common import fields
 from mrclab.common.errors import BadValue
 from mrclab.common.fields import Duration, Name, Rate, Section, Share, Size, Time, one_of, setting
 from mrclab.common.units import Span
+from mrclab.topo.frames import Dscp
 
 FORMAT_VERSION = 1
 
@@ -37,7 +39,8 @@ class QueueSettings(Section):
         "four times its data queue if a round trip is over 12 frames.",
     )
     trimming: bool = setting(True, "Trim data that does not fit, instead of dropping it.")
-    ecn: bool = setting(True, "Mark data as the queue grows, except on the last hop.")
+    ecn: bool = setting(True, "Mark data as the queue grows.")
+    ecn_last_hop: bool = setting(False, "Mark on the last hop too, from a leaf to its host.")
     ecn_min: Share = setting(0.2, "How full the queue is when marking begins.")
     ecn_max: Share = setting(0.8, "How full the queue is when all data is marked.")
 
@@ -63,6 +66,9 @@ class TransportSettings(Section):
     )
     receive_window: int = setting(32, "The receive window (MPR), in 128s of packets.", ge=1, le=32)
     max_imm: int = setting(32, "The WriteIMM messages that a QP may have in flight.", ge=1, le=1024)
+    sack_threshold: Size = setting(
+        16_384, "A receiver sends a SACK once more than this has arrived since the last."
+    )
     timeout: int | None = setting(
         None, "The retry timer is 1.024us * 2^timeout. Default: from the fabric.", ge=0, le=24
     )
@@ -80,6 +86,89 @@ class TransportSettings(Section):
     congestion_parameters: fields.Parameters = setting(
         {}, "Keyword arguments for your own congestion control, like beta: 0.7."
     )
+
+
+@dataclass(frozen=True)
+class NsccSettings(Section):
+    """NSCC's parameters, named as in the OCP API's congestion profile. UET gives the defaults."""
+
+    base_rtt: Time | None = setting(
+        None, "The round trip with no queues, from which the rest follow. Default: the fabric's."
+    )
+    target_delay: Time | None = setting(
+        None, "The queueing delay to aim for. Default: 0.75 of base_rtt, or 1 without trimming."
+    )
+    max_cwnd: Size | None = setting(
+        None, "The largest window, and the first. Default: what is sent in 1.5 of base_rtt."
+    )
+    gamma: float = setting(0.8, "How hard a delay above the target cuts the window.", gt=0, le=1)
+    max_md_jump: float = setting(
+        0.5, "The share of the window that one such cut leaves, at least.", gt=0, le=1
+    )
+    alpha: float = setting(4.0, "The proportional increase, in scaled packets.", ge=0, le=1000)
+    fi: float = setting(5.0, "The fair increase, in scaled packets.", ge=0, le=1000)
+    eta: float = setting(0.15, "The increase in each period, in scaled packets.", ge=0, le=1000)
+    fi_scale: float = setting(
+        0.25, "The fast increase, in scaled bytes for each byte acknowledged.", ge=0, le=1000
+    )
+    adjust_bytes_threshold: Size | None = setting(
+        None, "Increases are applied once this much is acknowledged. Default: 8 packets."
+    )
+    adjust_period_threshold: Time | None = setting(
+        None, "Or once this period has passed. Default: base_rtt."
+    )
+    disable_qa: bool = setting(False, "Switch quick adapt off.")
+    qa_gate: int = setting(
+        3, "Quick adapt acts only if less than max_cwnd / 2^qa_gate got through.", ge=0, le=16
+    )
+    qa_threshold: Time | None = setting(
+        None, "A delay that sets off quick adapt. Default: none, or 4 targets without trimming."
+    )
+
+    def check(self, mtu: int) -> None:
+        for key in "base_rtt", "target_delay", "adjust_period_threshold", "qa_threshold":
+            if (span := getattr(self, key)) and span.amount <= 0:
+                raise BadValue(("nscc", key), "must be above zero")
+        if self.max_cwnd is not None and self.max_cwnd < mtu:
+            raise BadValue(("nscc", "max_cwnd"), "is less than one packet", f"give {mtu} or more")
+
+
+def _dscp(default: Dscp, description: str) -> int:
+    return setting(int(default), description, ge=0, le=63)
+
+
+@dataclass(frozen=True)
+class DscpSettings(Section):
+    """The code points on which hosts and switches agree (MRC 1.0, table 7-7)."""
+
+    no_trim: int = _dscp(Dscp.NO_TRIM, "Data that switches do not trim.")
+    trimmable: int = _dscp(Dscp.DATA, "Data that switches may trim.")
+    trimmable_retx: int = _dscp(Dscp.RESENT, "Data that is sent again.")
+    trimmed: int = _dscp(Dscp.TRIMMED, "A packet that a switch has trimmed.")
+    trimmed_last_hop: int = _dscp(Dscp.TRIMMED_LAST_HOP, "One that was trimmed on its last hop.")
+    control: int = _dscp(Dscp.CONTROL, "Acknowledgements, EV probes and port status updates.")
+
+    @cached_property
+    def of_trims(self) -> frozenset[int]:
+        """Those that say that a packet has lost its payload."""
+        return frozenset({self.trimmed, self.trimmed_last_hop})
+
+    @cached_property
+    def high_priority(self) -> frozenset[int]:
+        """Those that a link sends ahead of waiting data."""
+        return self.of_trims | {self.control}
+
+    def check(self) -> None:
+        defaults, owners = asdict(DscpSettings()), dict[int, str]()
+        # A clash is blamed on a key that the user has set, so those come last.
+        for key, value in sorted(asdict(self).items(), key=lambda kv: kv[1] != defaults[kv[0]]):
+            if value == 0 and value in self.high_priority:
+                cause = "is 0, which every frame has that nobody marked"
+                raise BadValue(("dscp", key), cause, "choose from 1 to 63")
+            if value in owners:
+                cause = f"is {value}, as dscp.{owners[value]} is"
+                raise BadValue(("dscp", key), cause, "give each a value of its own")
+            owners[value] = key
 
 
 @dataclass(frozen=True)
@@ -125,6 +214,8 @@ class FabricSettings(Section):
     program: str | None = setting(None, "A folder with your own P4 program, compiled.")
     hook: str | None = setting(None, "file.py:function, which adds table entries at each boot.")
     hook_parameters: fields.Parameters = setting({}, "Keyword arguments for the hook.")
+    nscc: NsccSettings = setting(NsccSettings(), "The parameters of NSCC.")
+    dscp: DscpSettings = setting(DscpSettings(), "The DSCP of each kind of packet.")
 
     def check(self) -> None:
         """Raise `BadInput`, with the key, for settings that contradict each other."""
@@ -132,6 +223,10 @@ class FabricSettings(Section):
             raise BadValue(("queue", "ecn_min"), "is above ecn_max", "lower it")
         if self.queue.control is not None and not 1024 <= self.queue.control <= 2**28:
             raise BadValue(("queue", "control"), "must be from 1KiB to 256MiB")
+        if self.transport.sack_threshold > 2**24:
+            raise BadValue(("transport", "sack_threshold"), "must be at most 16MiB")
+        self.nscc.check(self.mtu)
+        self.dscp.check()
         if self.hook_parameters and not self.hook:
             raise BadValue(("hook_parameters",), "there is no hook to take them", "name one")
         if self.link_delay > 0.1:

@@ -1,11 +1,12 @@
 """Times and sizes that follow from a fabric's rates, so that one design serves every speed."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mrclab.common.units import Bdps, Span
 from mrclab.topo import frames
 from mrclab.topo.fabric import Fabric
+from mrclab.topo.settings import NsccSettings
 
 # An idle live link adds no delay, which would make the window less than a frame.
 MIN_RTT_FRAMES = 8
@@ -64,6 +65,23 @@ class Sizing:
     def seconds(self, span: Span) -> float:
         """A time such as `20 rtt`, on this fabric."""
         return span.amount * {"s": 1.0, "frames": self.frame_time, "rtt": self.base_rtt}[span.unit]
+
+
+def nscc_in_seconds(fabric: Fabric) -> NsccSettings:
+    """The fabric's `nscc` section, with times such as `2 rtt` turned into seconds."""
+    sizing = Sizing.of(fabric)
+
+    def seconds(span: Span | None) -> Span | None:
+        return span and Span(sizing.seconds(span))
+
+    given = fabric.nscc
+    return replace(
+        given,
+        base_rtt=seconds(given.base_rtt),
+        target_delay=seconds(given.target_delay),
+        adjust_period_threshold=seconds(given.adjust_period_threshold),
+        qa_threshold=seconds(given.qa_threshold),
+    )
 
 
 def bytes_of(size: int | Bdps, fabric: Fabric) -> int:

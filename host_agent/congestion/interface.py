@@ -1,7 +1,9 @@
 """The interface of congestion control (MRC 1.0, section 8), and the simplest one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from mrclab.topo.settings import NsccSettings
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Pipe:
     """The round trip with no queues, in seconds."""
     trimming: bool
     """Whether switches trim these packets, or else drop them."""
+    nscc: NsccSettings = field(default=NsccSettings(), repr=False)
+    """The fabric's `nscc` section, with its times in seconds."""
 
     @property
     def bdp(self) -> float:

@@ -1,18 +1,21 @@
 """NSCC, the congestion control that MRC takes from Ultra Ethernet (MRC 1.0, 8.2)."""
 
+import math
 from collections.abc import Mapping
 
+from mrclab.common.units import Span
 from mrclab.host_agent.congestion.interface import CongestionControl, Feedback, Pipe
 
 # The constants are given for a network of 100 Gb/s with a round trip of 12 microseconds.
 REFERENCE_RTT = 12e-6
 REFERENCE_BDP = 150_000
 NEAR_ZERO_DELAY = 1e-6
-GAMMA = 0.8
-MAX_DECREASE = 0.5
 DELAY_GAIN = 0.0125
 ADJUST_PACKETS = 8
-QUICK_ADAPT_GATE = 3
+
+
+def _seconds(given: Span | None, default: float) -> float:
+    return given.amount if given else default
 
 
 class Nscc(CongestionControl):
@@ -31,24 +34,32 @@ class Nscc(CongestionControl):
 
     def __init__(self, pipe: Pipe) -> None:
         super().__init__(pipe)
-        self.max_window = self.window
+        given = self._given = pipe.nscc
+        base_rtt = self._base_rtt = _seconds(given.base_rtt, pipe.base_rtt)
+        bdp = pipe.rate * base_rtt
+        self.max_window = self.window = given.max_cwnd or 1.5 * bdp
         """One and a half round trips' worth."""
-        self.target = pipe.base_rtt * (0.75 if pipe.trimming else 1.0)
+        self.target = _seconds(given.target_delay, base_rtt * (0.75 if pipe.trimming else 1.0))
         """The queueing delay that it aims for, in seconds."""
         # A slower fabric stretches the reference times; otherwise one RTT would add thousands
         # of packets to the window.
-        stretch = max(1.0, pipe.base_rtt / REFERENCE_RTT)
-        size_scale = pipe.bdp / REFERENCE_BDP
+        stretch = max(1.0, base_rtt / REFERENCE_RTT)
+        size_scale = bdp / REFERENCE_BDP
         time_scale = self.target / (REFERENCE_RTT * stretch)
-        self._alpha = 4 * pipe.mtu * size_scale * time_scale / self.target
-        self._fair_step = 5 * pipe.mtu * size_scale
-        self._eta = 0.15 * pipe.mtu * size_scale
-        self._fast_scale = 0.25 * size_scale
+        self._alpha = given.alpha * pipe.mtu * size_scale * time_scale / self.target
+        self._fair_step = given.fi * pipe.mtu * size_scale
+        self._eta = given.eta * pipe.mtu * size_scale
+        self._fast_scale = given.fi_scale * size_scale
         self._near_zero = NEAR_ZERO_DELAY * stretch
+        self._adjust_period = _seconds(given.adjust_period_threshold, base_rtt)
+        by_bytes = given.adjust_bytes_threshold
+        self._adjust_bytes = ADJUST_PACKETS * pipe.mtu if by_bytes is None else by_bytes
+        long_delay = math.inf if pipe.trimming else 4 * self.target
+        self._qa_threshold = _seconds(given.qa_threshold, long_delay)
 
-        self._lowest_rtt = pipe.base_rtt
+        self._lowest_rtt = base_rtt
         self._average_delay = 0.0
-        self._last_decrease = self._last_adjustment = -pipe.base_rtt
+        self._last_decrease = self._last_adjustment = -base_rtt
         self._increase_due = 0.0
         self._unadjusted_bytes = 0
         self._undelayed_bytes = 0
@@ -66,7 +77,7 @@ class Nscc(CongestionControl):
         self._lowest_rtt = min(self._lowest_rtt, feedback.rtt)
         delay = feedback.rtt - self._lowest_rtt
         unmarked_outlier = delay > self.target and not feedback.marked
-        self._average(self.pipe.base_rtt / 4 if unmarked_outlier else delay)
+        self._average(self._base_rtt / 4 if unmarked_outlier else delay)
         self._period_bytes += size
         self._unadjusted_bytes += size
         self._bytes_to_ignore -= size
@@ -85,7 +96,7 @@ class Nscc(CongestionControl):
 
     def on_trim(self, now: float, size: int, in_flight: int) -> None:
         """Shrink by the packet, or at once to what gets through if that is very little."""
-        self._average(self.pipe.base_rtt)
+        self._average(self._base_rtt)
         self._bytes_to_ignore -= size
         self._trimmed_in_period = True
         if not self._quick_adapt(now, True, 0.0, in_flight):
@@ -123,13 +134,14 @@ class Nscc(CongestionControl):
     def _decrease(self, now: float) -> None:
         self._undelayed_bytes, self._fast_increase = 0, False
         delay = self._average_delay
-        if delay > self.target and now - self._last_decrease >= self.pipe.base_rtt:
-            self._resize(self.window * max(MAX_DECREASE, 1 - GAMMA * (delay - self.target) / delay))
+        if delay > self.target and now - self._last_decrease >= self._base_rtt:
+            left = 1 - self._given.gamma * (delay - self.target) / delay
+            self._resize(self.window * max(self._given.max_md_jump, left))
             self._last_decrease = now
 
     def _adjust(self, now: float) -> None:
-        period_over = now - self._last_adjustment >= self.pipe.base_rtt
-        if period_over or self._unadjusted_bytes > ADJUST_PACKETS * self.pipe.mtu:
+        period_over = now - self._last_adjustment >= self._adjust_period
+        if period_over or self._unadjusted_bytes > self._adjust_bytes:
             eta = self._eta if period_over else 0.0
             self._resize(self.window + self._increase_due / self.window + eta)
             self._increase_due, self._unadjusted_bytes = 0.0, 0
@@ -138,17 +150,19 @@ class Nscc(CongestionControl):
 
     def _quick_adapt(self, now: float, congested: bool, delay: float, in_flight: int) -> bool:
         """In heavy congestion, drop the window to what got through. True if that took over."""
+        if self._given.disable_qa:
+            return False
         took_over = congested and self._bytes_to_ignore > 0
         if not took_over and (self._period_end is None or now >= self._period_end):
-            long_delay = not self.pipe.trimming and delay > 4 * self.target
-            starved = self._period_bytes < self.max_window / 2**QUICK_ADAPT_GATE
+            long_delay = delay > self._qa_threshold
+            starved = self._period_bytes < self.max_window / 2**self._given.qa_gate
             if self._period_end is not None and (self._trimmed_in_period or long_delay) and starved:
                 self._resize(self._period_bytes)
                 self._bytes_to_ignore = in_flight
                 took_over = True
             self._trimmed_in_period = False
             self._period_bytes = 0
-            self._period_end = now + self.pipe.base_rtt + self.target
+            self._period_end = now + self._base_rtt + self.target
         if took_over:
             self._increase_due, self._unadjusted_bytes = 0.0, 0
         return took_over

@@ -18,7 +18,6 @@ from mrclab.host_agent.transport.nic import Nic
 from mrclab.host_agent.transport.recovery import PacketSpace, Recovery, SentPacket
 from mrclab.host_agent.transport.timers import NEVER, Timer, TimerTable
 from mrclab.host_agent.wire.packets import SACK_BITS, Probe, Sack
-from mrclab.topo.frames import Dscp
 
 TAIL_WAIT = 1.5
 """How many smoothed round trips a QP that has fallen silent waits before it probes."""
@@ -148,4 +147,4 @@ class PathOrderDetection:
             timestamp=self._timeouts.timestamp(now),
             own_ticks=self._timeouts.own_ticks,
         )
-        self._nic.send(self._paths[ev].template, probe, Dscp.DATA, now)
+        self._nic.send(self._paths[ev].template, probe, self._nic.data_dscp, now)

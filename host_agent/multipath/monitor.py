@@ -17,7 +17,7 @@ from mrclab.host_agent.transport.nic import Nic
 from mrclab.host_agent.transport.recovery import Recovery
 from mrclab.host_agent.transport.timers import LONG_AGO, NEVER, Timer, TimerTable
 from mrclab.host_agent.wire.packets import EndpointOp, EndpointRequest
-from mrclab.topo.frames import DATA_OVERHEAD, Dscp
+from mrclab.topo.frames import DATA_OVERHEAD
 
 MISSES_TO_RETIRE = 3
 MAX_REVIVAL_PROBES = 12
@@ -176,7 +176,7 @@ class PathMonitor:
 
     def _send_probe(self, path: Path, now: float) -> None:
         probe = EndpointRequest(self._probes.issue((path, now)), EndpointOp.EV_PROBE)
-        self._nic.send(path.template, probe, Dscp.CONTROL, now)
+        self._nic.send(path.template, probe, self._nic.dscp.control, now)
 
     def _schedule(self, path: Path, at: float) -> None:
         self._probing[path].next_at = at

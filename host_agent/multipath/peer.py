@@ -18,7 +18,6 @@ from mrclab.host_agent.wire import packets
 from mrclab.host_agent.wire.packets import EndpointOp, EndpointPacket, EndpointRequest
 from mrclab.host_agent.wire.template import HeaderTemplate
 from mrclab.topo import names
-from mrclab.topo.frames import Dscp
 from mrclab.topo.routes import Denylist
 
 _MAX_PORT_STATUS_TRIES = 12
@@ -63,7 +62,7 @@ class PathsPeer(Peer):
         # The answer goes back the way the request came, so that a probe tests one path only.
         if isinstance(packet, EndpointRequest) and (path := self.table.find(ev)):
             response = packets.EndpointResponse(packet.id, packet.op, packet.timestamp)
-            self._nic.send(path.template, response, Dscp.CONTROL, now)
+            self._nic.send(path.template, response, self._nic.dscp.control, now)
 
     def on_timer(self, now: float) -> None:
         """It arms none."""
@@ -107,7 +106,7 @@ class MrcPeer(PathsPeer):
         if usable := self.table.all_usable():
             mask = sum(1 << plane for plane, port in nic.ports.items() if port.up)
             update = EndpointRequest(self._update_id, EndpointOp.PORT_STATUS, mask)
-            nic.send(nic.rng.choice(usable).template, update, Dscp.CONTROL, now)
+            nic.send(nic.rng.choice(usable).template, update, nic.dscp.control, now)
 
     def on_endpoint_packet(self, packet: EndpointPacket, ev: int, now: float) -> None:
         if isinstance(packet, EndpointRequest):

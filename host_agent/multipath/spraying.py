@@ -12,12 +12,9 @@ from mrclab.host_agent.transport.recovery import PacketSpace, SentPacket
 from mrclab.host_agent.transport.timers import Timer
 from mrclab.host_agent.wire.packets import Advice, Sack
 from mrclab.host_agent.wire.template import HeaderTemplate
-from mrclab.topo.frames import Dscp
 
 
 class SprayingQpcc(Qpcc):
-    FIRST_DSCP, RESEND_DSCP, TRIMMABLE = Dscp.DATA, Dscp.RESENT, True
-
     def __init__(
         self, nic: Nic, table: EvTable, rate: float, control: Callable[[Pipe], CongestionControl]
     ) -> None:

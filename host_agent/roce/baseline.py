@@ -15,14 +15,11 @@ from mrclab.host_agent.transport.timers import LONG_AGO, Timer
 from mrclab.host_agent.wire.codec import ParsedPacket
 from mrclab.host_agent.wire.packets import Ack, Reply, Syndrome, Write, distance
 from mrclab.host_agent.wire.template import HeaderTemplate
-from mrclab.topo.frames import Dscp
 from mrclab.topo.sizing import Sizing
 
 
 class PinnedQpcc(Qpcc):
     """One QP on one path, which a hash picks, until routing moves it."""
-
-    FIRST_DSCP, RESEND_DSCP, TRIMMABLE = Dscp.NO_TRIM, Dscp.NO_TRIM, False
 
     def __init__(
         self, nic: Nic, table: EvTable, plane: int, control: Callable[[Pipe], CongestionControl]

@@ -11,6 +11,7 @@ from mrclab.host_agent.transport.timers import Timeouts, TimerTable
 from mrclab.host_agent.wire.packets import Packet
 from mrclab.host_agent.wire.template import HeaderTemplate
 from mrclab.topo.fabric import Fabric, forwarding_of
+from mrclab.topo.sizing import nscc_in_seconds
 
 
 @dataclass
@@ -71,6 +72,13 @@ class Nic:
         self.fabric = fabric
         self.forwarding = forwarding_of(fabric)
         self.timeouts = Timeouts.of(fabric, jitter)
+        self.dscp = dscp = fabric.dscp
+        is_mrc = fabric.transport.kind == "mrc"
+        self.trimming = is_mrc and fabric.queue.trimming
+        """Whether switches trim this host's data."""
+        self.data_dscp = dscp.trimmable if self.trimming else dscp.no_trim  # table 7-7
+        self.resend_dscp = dscp.trimmable_retx if is_mrc else dscp.no_trim
+        self.nscc = nscc_in_seconds(fabric)
         self.host = host
         self.rng = Random(f"{seed}/h{host}")
         self.memory = Memory(self.rng)

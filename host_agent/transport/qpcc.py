@@ -12,7 +12,6 @@ from mrclab.common.units import format_duration
 from mrclab.host_agent.congestion.interface import CongestionControl, Feedback, Pipe
 from mrclab.host_agent.transport.nic import Nic
 from mrclab.host_agent.transport.recovery import PacketSpace, Recovery, SentPacket
-from mrclab.host_agent.transport.responder import SACK_THRESHOLD
 from mrclab.host_agent.transport.send_log import Loss
 from mrclab.host_agent.transport.timers import AT_ONCE, NEVER, Timer, TimerTable
 from mrclab.host_agent.transport.verbs import Status
@@ -42,10 +41,6 @@ class Failure(NamedTuple):
 
 
 class Qpcc(ABC):
-    FIRST_DSCP: int
-    RESEND_DSCP: int
-    TRIMMABLE: bool
-
     def __init__(
         self, nic: Nic, peer: int, rate: float, control: Callable[[Pipe], CongestionControl]
     ) -> None:
@@ -53,9 +48,10 @@ class Qpcc(ABC):
         self._nic = nic
         self._timeouts = nic.timeouts
         self._peer = peer
-        mtu, trimming = nic.fabric.mtu, nic.fabric.queue.trimming and self.TRIMMABLE
+        self._sack_threshold = nic.fabric.transport.sack_threshold
+        mtu = nic.fabric.mtu
         self._packet_size = mtu + DATA_OVERHEAD - BEFORE_UDP + packets.NOMINAL_HEADER
-        pipe = Pipe(self._packet_size, mtu, rate / 8, nic.timeouts.base_rtt, trimming)
+        pipe = Pipe(self._packet_size, mtu, rate / 8, nic.timeouts.base_rtt, nic.trimming, nic.nscc)
         self.control = control(pipe)
         self.recovery = Recovery(self.control)
         self.timers = TimerTable()
@@ -151,7 +147,7 @@ class Qpcc(ABC):
     def _send_write(self, path: HeaderTemplate, write: Write, now: float) -> int:
         """Every data packet goes this way, and is counted here. Returns the size of its frame."""
         nic = self._nic
-        frame = path.frame(write, self.RESEND_DSCP if write.resent else self.FIRST_DSCP)
+        frame = path.frame(write, nic.resend_dscp if write.resent else nic.data_dscp)
         nic.send_frame(path.plane, frame, now)
         nic.counters.data_packets += 1
         nic.ports[path.plane].counters.payload_sent += len(write.payload)
@@ -168,7 +164,7 @@ class Qpcc(ABC):
         wanted = (
             now >= self._sack_wanted_by
             or self.recovery.bytes_in_flight + 2 * self._packet_size > window
-            or window < SACK_THRESHOLD
+            or window < self._sack_threshold
             or not space.has_packet()
             or len(self.recovery.turns) > 1  # this QP's next turn may be a long way off
         )

@@ -14,7 +14,6 @@ from mrclab.host_agent.transport.retry import RetryTimer
 from mrclab.host_agent.transport.verbs import QpAddress, QpAttributes, Status, check_range
 from mrclab.host_agent.wire.codec import BadFrame, ParsedPacket
 from mrclab.host_agent.wire.packets import Nack, Probe, Reply, Request, Sack, Syndrome, Write
-from mrclab.topo.frames import Dscp
 
 
 class QueuePair:
@@ -77,7 +76,8 @@ class QueuePair:
         if replies and (path := self.peer.reply_path(parsed.ev)):
             for reply in replies:
                 stated = parsed.udp_length if parsed.trimmed and isinstance(reply, Nack) else 0
-                self._nic.send_frame(path.plane, path.frame(reply, Dscp.CONTROL, stated), now)
+                frame = path.frame(reply, self._nic.dscp.control, stated)
+                self._nic.send_frame(path.plane, frame, now)
         if responder.nak and self.state == "ready":  # 6.3.5
             reason = Syndrome(responder.nak.syndrome).name.lower().replace("_", " ")
             cause = f"refused a request of h{self.peer.number}: {reason}"

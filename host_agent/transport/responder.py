@@ -8,7 +8,6 @@ from mrclab.host_agent.transport.verbs import Completion, QpAddress, Status
 from mrclab.host_agent.wire import packets
 from mrclab.host_agent.wire.codec import ParsedPacket
 from mrclab.host_agent.wire.packets import Ack, NackReason, Probe, Reply, Sack, Syndrome, Write
-from mrclab.topo.frames import Dscp
 
 SACK_THRESHOLD = 16_384
 MIN_COUNTED_SIZE = 1024
@@ -61,7 +60,7 @@ class Responder:
     def on_write(self, write: Write, parsed: ParsedPacket, plane: int) -> tuple[Reply, ...]:
         if parsed.trimmed:  # 7.5.3
             self._nic.counters.trims_received += 1
-            last_hop = parsed.dscp == Dscp.TRIMMED_LAST_HOP
+            last_hop = parsed.dscp == self._nic.dscp.trimmed_last_hop
             reason = NackReason.TRIMMED_LASTHOP if last_hop else NackReason.TRIMMED
             return (self._nack(write, parsed, reason),)
         ahead = packets.distance(write.psn, self._cack + 1)

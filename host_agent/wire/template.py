@@ -8,7 +8,6 @@ from mrclab.host_agent.wire.icrc import BTH_PREFIX, ICRC
 from mrclab.host_agent.wire.packets import Packet, Write
 from mrclab.topo import names
 from mrclab.topo.fabric import Fabric, forwarding_of
-from mrclab.topo.frames import HIGH_PRIORITY
 
 HOP_LIMIT = 64
 _NOT_ECN_CAPABLE, _ECN_CAPABLE = 0, 2
@@ -18,7 +17,7 @@ _MAX_CACHED_HEADERS = 12
 class HeaderTemplate:
     """The headers that take a packet from one host to another, by one EV."""
 
-    __slots__ = ("_cache", "_inner", "_outer", "_udp_port", "ev", "plane")
+    __slots__ = ("_cache", "_high_priority", "_inner", "_outer", "_udp_port", "ev", "plane")
 
     def __init__(self, fabric: Fabric, source: int, destination: int, ev: int, plane: int) -> None:
         self.ev = ev
@@ -26,6 +25,7 @@ class HeaderTemplate:
         self._outer = forwarding_of(fabric).outer_addresses(source, destination, ev)
         self._inner = names.host_address(source), names.host_address(destination)
         self._udp_port = fabric.udp_port
+        self._high_priority = fabric.dscp.high_priority
         self._cache: dict[tuple[int, int, int, bytes], tuple[bytes, int]] = {}
 
     def frame(self, packet: Packet, dscp: int, udp_length: int = 0) -> bytes:
@@ -46,7 +46,7 @@ class HeaderTemplate:
     def _headers(self, dscp: int, size: int, udp_length: int, bth: bytes) -> tuple[bytes, int]:
         """Those of a packet of this size, and their share of the ICRC."""
         length = UDP.size + size + ICRC.size
-        ecn = _NOT_ECN_CAPABLE if dscp in HIGH_PRIORITY else _ECN_CAPABLE
+        ecn = _NOT_ECN_CAPABLE if dscp in self._high_priority else _ECN_CAPABLE
         flow_label, source_port = divmod(self.ev, 1 << 16)  # 7.4.3
         first_word = 6 << 28 | dscp << 22 | ecn << 20 | flow_label
         own_mac, next_mac, *addresses = self._outer

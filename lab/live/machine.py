@@ -106,7 +106,8 @@ def survey() -> list[Prerequisite]:
     rights = namespaces()
     checks = [*map(tool, _TOOLS), rights]
     if rights.found and tool("tc").found:
-        shaping = [f"tc {line}" for line in (*tc.shape("v0", 1e6, 1500), *tc.lose("v0", 0.5))]
+        shape = tc.shape("v0", 1e6, 1500, high_priority=frozenset({1}))
+        shaping = [f"tc {line}" for line in (*shape, *tc.lose("v0", 0.5))]
         link = "; ".join(["ip link add v0 type veth peer name v1", *shaping])
         modprobe = "run: sudo modprobe -a veth sch_htb sch_ingress cls_bpf"
         for name, purpose, required, script, remedy in (

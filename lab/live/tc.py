@@ -1,6 +1,6 @@
 """`tc` commands: a link's rate and priorities, and the filters that are its faults."""
 
-from mrclab.topo.frames import ETHERNET_HEADER, HIGH_PRIORITY
+from mrclab.topo.frames import ETHERNET_HEADER
 
 # Classic BPF's opcodes, as in linux/filter.h.
 _LOAD_HALF, _LOAD_WORD, _SHIFT_RIGHT, _AND = 0x28, 0x20, 0x74, 0x54
@@ -20,15 +20,20 @@ def _bytecode(program: list[str]) -> str:
     return f"'{len(program)},{','.join(program)}'"
 
 
-def _by_dscp() -> str:
-    dscps = sorted(HIGH_PRIORITY)
+def _by_dscp(high_priority: frozenset[int]) -> str:
+    dscps = sorted(high_priority)
     load = [_op(_LOAD_HALF, ETHERNET_HEADER), _op(_SHIFT_RIGHT, _DSCP_SHIFT), _op(_AND, _DSCP_MASK)]
     # A match skips the remaining tests, and the first return.
     tests = [_op(_JUMP_IF_EQUAL, dscp, len(dscps) - at) for at, dscp in enumerate(dscps)]
     return _bytecode([*load, *tests, _op(_RETURN, _DEFAULT_CLASS), _op(_RETURN, _HIGH_CLASS)])
 
 
-def shape(interface: str, rate: float, largest_frame: int) -> list[str]:
+def shape(
+    interface: str,
+    rate: float,
+    largest_frame: int,
+    high_priority: frozenset[int],
+) -> list[str]:
     """One rate, shared by two classes in strict priority. Both only ever borrow from it."""
     # The burst lets a late timer catch up, or the real queue would outgrow the switch's own.
     burst = round(max(largest_frame, rate / 8 * 0.002))
@@ -39,7 +44,7 @@ def shape(interface: str, rate: float, largest_frame: int) -> list[str]:
         f"{add_class} 1: classid 1:1 htb rate {rate:.0f}bit burst {burst} {limit}",
         f"{add_class} 1:1 classid 1:10 htb rate 8bit burst 1 {limit} prio 0",
         f"{add_class} 1:1 classid 1:20 htb rate 8bit burst 1 {limit} prio 1",
-        f"filter add dev {interface} parent 1: bpf bytecode {_by_dscp()}",
+        f"filter add dev {interface} parent 1: bpf bytecode {_by_dscp(high_priority)}",
     ]
 
 

@@ -125,7 +125,7 @@ class Tracer:
 
     def _describe(self, frame: bytes) -> str:
         try:
-            parsed = decode(frame, UDP_PORTS | {self._fabric.udp_port})
+            parsed = decode(frame, UDP_PORTS | {self._fabric.udp_port}, self._fabric.dscp.of_trims)
         except BadFrame as error:
             return f"{len(frame)} bytes, {error}"
         packet = parsed.packet

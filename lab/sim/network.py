@@ -85,6 +85,7 @@ class SimNetwork:
                 byte_time=8 / self._fabric.rate(sender, receiver),
                 delay=self._fabric.link_delay,
                 deliver=partial(arrive, sender, receiver),
+                high_priority=self._fabric.dscp.high_priority,
                 loss=self._board.condition((sender, receiver)).loss,
             )
         return self._wires[sender, receiver]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from random import Random
 
 from mrclab.lab.sim.clock import Clock
-from mrclab.topo.frames import is_high_priority
+from mrclab.topo.frames import has_dscp
 
 
 @dataclass(slots=True, eq=False)
@@ -17,6 +17,8 @@ class Wire:
     byte_time: float
     delay: float
     deliver: Callable[[bytes], None]
+    high_priority: frozenset[int]
+    """The DSCPs that go ahead of waiting data."""
     loss: float = 0.0
     _taps: tuple[Callable[[bytes], None], ...] = ()
     _free_at: float = 0.0
@@ -47,7 +49,7 @@ class Wire:
             self.clock.at(self._free_at, self._send_next)
         if self._high is None or self._low is None:
             self._high, self._low = deque(), deque()
-        (self._high if is_high_priority(frame) else self._low).append(frame)
+        (self._high if has_dscp(frame, self.high_priority) else self._low).append(frame)
 
     def _send_next(self, _: None) -> None:
         if queue := self._high or self._low:

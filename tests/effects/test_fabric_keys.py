@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from mrclab.common.errors import BadInput
 from mrclab.lab import Fabric, IgnoredSetting, JobSpec, Lab
 from mrclab.topo.ignored import ignored_settings
 from mrclab.topo.load import load_fabric
@@ -23,6 +24,13 @@ BASE = {"planes": 2, "leaves": 2, "spines": 2, "hosts_per_leaf": 3, "mtu": 256}
 def incast(lab):
     lab.start_job(JobSpec("stream", ((0, 3), (1, 3), (2, 3), (4, 3)), size=24_000))
     lab.sleep("14 rtt")
+
+
+def crowd(lab):
+    """Flows crowd a receiver and a spine link, and then leave one of them alone with both."""
+    lab.start_job(JobSpec("stream", ((0, 3),), size=120_000))
+    lab.start_job(JobSpec("stream", ((1, 3), (2, 3), (4, 3), (5, 3)), size=24_000))
+    lab.sleep("45 rtt")
 
 
 def outage(lab):
@@ -58,6 +66,9 @@ PROBES_PILE_UP = {
     "probing.interval": "1ms",
     "queue.frames": 2,
 }
+MARKED = {"queue.ecn_last_hop": True}
+NO_TRIMMING = {"queue.trimming": False}
+EAGER_QA = {"nscc.qa_gate": 0}
 FAR = {"link_rate": "1Gbit", "link_delay": "500us"}
 
 # The key, its other value, the traffic that shows it, and the keys that it needs beside it.
@@ -84,6 +95,34 @@ ROWS = [
     ("queue.ecn_min", "0%", incast, ONE_SPINE | {"queue.ecn": False}),
     ("queue.ecn_max", "20%", incast, ONE_SPINE),
     ("queue.ecn_max", "20%", incast, ONE_SPINE | {"queue.ecn": False}),
+    ("queue.ecn_last_hop", True, incast, {}),
+    ("queue.ecn_last_hop", True, incast, {"queue.ecn": False}),
+    ("dscp.no_trim", 2, incast, {}),
+    ("dscp.no_trim", 2, incast, NO_TRIMMING),
+    ("dscp.trimmable", 2, incast, {}),
+    ("dscp.trimmable", 2, incast, NO_TRIMMING),
+    ("dscp.trimmable_retx", 2, incast, {}),
+    ("dscp.trimmed", 2, incast, ONE_SPINE),
+    ("dscp.trimmed_last_hop", 2, incast, {}),
+    ("dscp.trimmed_last_hop", 2, incast, NO_TRIMMING),
+    ("dscp.control", 2, incast, {}),
+    ("nscc.base_rtt", "2 rtt", crowd, {}),
+    ("nscc.target_delay", "2 frames", crowd, MARKED),
+    ("nscc.max_cwnd", "1KiB", incast, {}),
+    ("nscc.max_cwnd", "1KiB", incast, {"transport.congestion_control": "fixed"}),
+    ("nscc.gamma", 0.1, crowd, MARKED | {"nscc.target_delay": "1 frames"}),
+    ("nscc.max_md_jump", 0.99, crowd, MARKED | {"nscc.target_delay": "1 frames"}),
+    ("nscc.alpha", 400, crowd, {}),
+    ("nscc.fi", 500, crowd, {}),
+    ("nscc.eta", 100, crowd, {}),
+    ("nscc.fi_scale", 100, crowd, {}),
+    ("nscc.adjust_bytes_threshold", 0, crowd, {"nscc.adjust_period_threshold": "20 rtt"}),
+    ("nscc.adjust_period_threshold", "20 rtt", crowd, {}),
+    ("nscc.disable_qa", True, crowd, EAGER_QA | {"nscc.qa_threshold": "1 frames"}),
+    ("nscc.qa_gate", 0, crowd, {"nscc.qa_threshold": "1 frames"}),
+    ("nscc.qa_gate", 0, crowd, {"nscc.disable_qa": True}),
+    ("nscc.qa_threshold", "1 frames", crowd, EAGER_QA),
+    ("transport.sack_threshold", "1KiB", incast, {}),
     ("transport.path_policy", "random", incast, {}),
     ("transport.congestion_control", "fixed", incast, {}),
     ("transport.failover", False, outage, {}),
@@ -159,3 +198,43 @@ def test_a_live_link_has_no_delay_to_set():
     fabric = load_fabric("tiny", {"link_delay": "1ms"})
     assert ignored_settings(fabric, simulated=False) == ["link_delay has no effect in a live lab"]
     assert ignored_settings(load_fabric("tiny"), simulated=False) == []
+
+
+def test_7_5_3_other_dscps_change_nothing_but_the_dscps():
+    def outcome(dscps):
+        lab = Lab.start(BASE | ONE_SPINE | {"dscp": dscps}, sim=True)
+        with lab, captured(lab, "h3") as frames:
+            incast(lab)
+            counters = [lab.host(f"h{number}").stats().counters for number in range(6)]
+        return [int.from_bytes(frame[14:16], "big") >> 6 & 63 for *_, frame in frames], counters
+
+    # Each takes the default of another, so that a constant left anywhere means something else.
+    usual = dataclasses.asdict(Fabric().dscp)
+    del usual["no_trim"]
+    values = list(usual.values())
+    moved = dict(zip(usual, values[2:] + values[:2], strict=True))
+    (dscps, counters), (other_dscps, other_counters) = outcome({}), outcome(moved)
+    assert other_counters == counters
+    renamed = {usual[key]: moved[key] for key in usual}
+    assert set(dscps) == set(renamed)
+    assert other_dscps == [renamed[dscp] for dscp in dscps]
+
+
+@pytest.mark.parametrize(
+    ("keys", "complaint"),
+    [
+        ({"dscp.control": 11}, "dscp.control.* is 11, as dscp.trimmed is"),
+        ({"dscp.trimmable": 30}, "dscp.trimmable.* is 30, as dscp.control is"),
+        ({"dscp.trimmed": 0, "dscp.no_trim": 2}, "dscp.trimmed.* is 0"),
+        ({"dscp.trimmed": 64}, "dscp.trimmed"),
+        ({"nscc.gamma": 0}, "nscc.gamma"),
+        ({"nscc.eta": "nan"}, "nscc.eta"),
+        ({"nscc.target_delay": "0 rtt"}, "nscc.target_delay.* above zero"),
+        ({"nscc.max_cwnd": 100}, "nscc.max_cwnd.* less than one packet"),
+        ({"transport.sack_threshold": "1GiB"}, "sack_threshold.* at most"),
+        (AIMD | {"nscc.gamma": 0.5}, "Aimd is no kind of NSCC"),
+    ],
+)
+def test_senseless_values_are_refused_by_name(keys, complaint):
+    with pytest.raises(BadInput, match=complaint):
+        Lab.start(BASE, keys, sim=True)

@@ -74,7 +74,7 @@ class Network:
         shapes = []
         for port in ports:  # each is named as its link is
             rate = self._fabric.rate(*self._fabric.link(port))
-            shapes += tc.shape(port, rate, self._largest_frame)
+            shapes += tc.shape(port, rate, self._largest_frame, self._fabric.dscp.high_priority)
         self._batch(host, "tc", shapes)
         self._batch(host, "ip", [f"link set {port} up" for port in ("lo", *ports)])
 
