@@ -27,10 +27,13 @@ class QueuePair:
         self.state: Literal["init", "ready", "error"] = "init"
         self.error = ""
         first_psn = nic.rng.getrandbits(24) if options.first_psn is None else options.first_psn
-        self.address = QpAddress(nic.host, number, first_psn)
+        settings = nic.fabric.transport
+        receive_window = options.receive_window or settings.receive_window
+        max_imm = settings.max_imm if options.max_imm is None else options.max_imm
+        self.address = QpAddress(nic.host, number, first_psn, receive_window, max_imm)
         self.requester = Requester(nic, number, first_psn, attributes)
-        self.responder = peer.RESPONDER(nic, number, self.completions)
-        retry = RetryTimer(options, nic.fabric.transport, nic.timeouts.retry_exponent)
+        self.responder = peer.RESPONDER(nic, self.address, self.completions)
+        retry = RetryTimer(options, settings, nic.timeouts.retry_exponent)
         self.space = PacketSpace(self.requester, retry)
         self.qpcc = peer.qpcc_for_new_qp()
         self.qpcc.add(self.space)
@@ -39,7 +42,7 @@ class QueuePair:
         peer = self.peer.number
         if self.state != "init" or remote.host != peer:
             raise BadInput(f"a QP connects once, and this one to h{peer}", "make another")
-        self.requester.connect(remote.number)
+        self.requester.connect(remote)
         self.responder.connect(remote)
         self.state = "ready"
 
@@ -52,6 +55,9 @@ class QueuePair:
             raise BadInput("this QP is not connected", "connect it before posting a write")
         if self.state == "error":
             return self._flush(message.wr_id, "write")
+        if message.immediate is not None and not self.requester.max_imm:
+            cause = f"the QP of h{self.peer.number} takes no WriteIMM"
+            raise BadInput(cause, "leave out the immediate, or raise that QP's max_imm")
         self.requester.post(message)
         self.qpcc.after_post(self.space)
 

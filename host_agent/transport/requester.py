@@ -7,8 +7,8 @@ from collections import deque
 from dataclasses import dataclass
 
 from mrclab.host_agent.transport.nic import Nic
-from mrclab.host_agent.transport.verbs import Completion, QpAttributes, Status
-from mrclab.host_agent.wire.packets import MPR_UNIT, PSN_MASK, Opcode, Write
+from mrclab.host_agent.transport.verbs import Completion, QpAddress, QpAttributes, Status
+from mrclab.host_agent.wire.packets import PSN_MASK, Opcode, Write
 
 # By whether the packet is its message's first, its last, and carries an immediate.
 _OPCODES = {
@@ -42,8 +42,8 @@ class Requester:
         self._refill = attributes.refill
         self._mtu = nic.fabric.mtu
         self._own_ticks = nic.timeouts.own_ticks
-        self._window = nic.fabric.transport.receive_window * MPR_UNIT
-        self._immediate_credits = nic.fabric.transport.max_imm
+        self._settings = nic.fabric.transport
+        self._window = self.max_imm = self._immediate_credits = 0  # the peer says, on connecting
         self._msn = self._rqmsn = 0
         self._posted_psn = self.next_psn = first_psn
         self.messages: deque[Message] = deque()
@@ -51,8 +51,10 @@ class Requester:
         self.unsent: deque[Message] = deque()
         """Those of them that have packets yet to be sent for the first time."""
 
-    def connect(self, remote_number: int) -> None:
-        self.remote_number = remote_number
+    def connect(self, remote: QpAddress) -> None:
+        self.remote_number = remote.number
+        self._window, self.max_imm = remote.limits(self._settings)
+        self._immediate_credits = self.max_imm
 
     def post(self, message: Message) -> None:
         self._msn = message.msn = (self._msn + 1) & 0xFFFF

@@ -6,7 +6,7 @@ from mrclab.host_agent.transport.nic import Nic
 from mrclab.host_agent.transport.placement import Placement
 from mrclab.host_agent.transport.verbs import Completion, QpAddress, Status
 from mrclab.host_agent.wire import packets
-from mrclab.host_agent.wire.codec import ParsedPacket
+from mrclab.host_agent.wire.codec import BadFrame, ParsedPacket
 from mrclab.host_agent.wire.packets import Ack, NackReason, Probe, Reply, Sack, Syndrome, Write
 
 SACK_THRESHOLD = 16_384
@@ -15,19 +15,19 @@ MIN_COUNTED_SIZE = 1024
 
 
 class Responder:
-    def __init__(self, nic: Nic, number: int, completions: deque[Completion]) -> None:
+    def __init__(self, nic: Nic, address: QpAddress, completions: deque[Completion]) -> None:
         self._nic = nic
-        self._number = number
+        self._number = address.number
         self._completions = completions
         self._placement = Placement(nic.memory, nic.fabric.mtu)
-        self._window = nic.fabric.transport.receive_window * packets.MPR_UNIT
-        self._immediate_slots = nic.fabric.transport.max_imm
+        self._window, self._immediate_slots = address.limits(nic.fabric.transport)
         self._receives: deque[int] = deque()
 
         self._remote_number = self._cack = self._lowest_unsacked = 0
         self._arrived = 0  # bit i stands for PSN cack + 1 + i
         self._message_ends: dict[int, tuple[int, int, int | None]] = {}  # MSN, length, immediate
         self._errors: dict[int, Syndrome] = {}
+        self._ack_requests: set[int] = set()  # the PSNs above cack that came with AR
         self._completed = self._received_bytes = self._bytes_since_sack = 0
         self._owes_sack = False
         self._penalty = self._refusals = 0
@@ -81,6 +81,8 @@ class Responder:
             self._nic.ports[plane].counters.payload_received += size
         self._received_bytes += parsed.udp_length + packets.NOMINAL_HEADER  # 8.6
         self._bytes_since_sack += size if size > MIN_COUNTED_SIZE else MIN_COUNTED_SIZE
+        if write.ack_request:
+            self._ack_requests.add(psn)
         acks = self._record(ahead)
 
         # A packet with AR may have overtaken others, and they too must be answered.
@@ -99,7 +101,7 @@ class Responder:
     def on_unsupported(self, request: packets.Unsupported) -> tuple[Reply, ...]:
         ahead = packets.distance(request.psn, self._cack + 1)
         if not 0 <= ahead < self._window or self._arrived >> ahead & 1:
-            return ()
+            raise BadFrame("unsupported opcode, and no new PSN")
         self._errors[self._cack + 1 + ahead] = Syndrome.INVALID_REQUEST
         return self._record(ahead)
 
@@ -115,9 +117,13 @@ class Responder:
         return None
 
     def _record(self, ahead: int) -> tuple[Reply, ...]:
-        """Note an arrival. Messages and errors take effect once all before them are in (6.3.2)."""
+        """Note an arrival. Messages and errors take effect once all before them are in (6.3.2).
+
+        So does an AR bit, which asks for a transport ACK as it does in InfiniBand (6.3.1): an ACK
+        speaks for every PSN up to its own.
+        """
         self._arrived |= 1 << ahead
-        completed_before = self._completed
+        completed_before, was_asked = self._completed, False
         while self._arrived & 1:
             psn = self._cack + 1
             error = self._complete(psn) if psn in self._message_ends else self._errors.get(psn)
@@ -125,9 +131,14 @@ class Responder:
                 self.nak = self._ack(psn, error)
                 self._placement.undo()
                 return (self.nak,)
+            if psn in self._ack_requests:
+                self._ack_requests.remove(psn)
+                was_asked = True
             self._cack = psn
             self._arrived >>= 1
-        return (self._ack(self._cack, Syndrome.ACK),) if self._completed > completed_before else ()
+        if was_asked or self._completed > completed_before:
+            return (self._ack(self._cack, Syndrome.ACK),)
+        return ()
 
     def _complete(self, psn: int) -> Syndrome | None:
         msn, length, immediate = self._message_ends.pop(psn)

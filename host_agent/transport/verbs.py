@@ -3,20 +3,31 @@
 import math
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal
 
 from mrclab.common.arguments import seconds
 from mrclab.common.errors import BadInput
+from mrclab.host_agent.wire.packets import MPR_UNIT
+from mrclab.topo.settings import TransportSettings
 
 MAX_MESSAGE = 2**31
 RETRY_FOR_EVER = 25
 
+_OPTION_RANGES = {
+    "timeout": (0, 24),
+    "retry_linear": (0, 7),
+    "retry_exponential": (0, RETRY_FOR_EVER),
+    "first_psn": (0, 2**24 - 1),
+    "receive_window": (1, 32),
+    "max_imm": (0, 1024),
+}
 
-def check_range(name: str, value: int, limit: int) -> None:
-    if not isinstance(value, int) or not 0 <= value <= limit:
-        raise BadInput(f"{name} must be a whole number from 0 to {limit}, not {value!r}")
+
+def check_range(name: str, value: int, limit: int, least: int = 0) -> None:
+    if not isinstance(value, int) or not least <= value <= limit:
+        raise BadInput(f"{name} must be a whole number from {least} to {limit}, not {value!r}")
 
 
 class Status(str, Enum):
@@ -94,12 +105,15 @@ class QpOptions:
     """The QP fails after so many seconds without progress."""
     first_psn: int | None = None
     """Left out, it is drawn from the seed."""
+    receive_window: int | None = None
+    """Its MPR, from 1 to 32: it takes so many times 128 packets beyond the last one in order."""
+    max_imm: int | None = None
+    """The WriteIMMs that its peer may have in flight to it, from 0 to 1024."""
 
     def __post_init__(self) -> None:
-        limits = {"timeout": 24, "retry_linear": 7, "retry_exponential": 25, "first_psn": 2**24 - 1}
-        for name, limit in limits.items():
+        for name, (least, limit) in _OPTION_RANGES.items():
             if (value := getattr(self, name)) is not None:
-                check_range(name, value, limit)
+                check_range(name, value, limit, least)
         if self.give_up not in (None, math.inf) and not seconds("give_up", self.give_up):
             raise BadInput("give_up must be above zero", "leave it out for the fabric's")
 
@@ -122,11 +136,23 @@ class QpAttributes:
 
 @dataclass(frozen=True)
 class QpAddress:
-    """What the two ends tell each other, out of band: `host`, QP `number` and `first_psn`."""
+    """What the two ends tell each other, out of band: `host`, QP `number` and `first_psn`.
+
+    With them go the limits of the QP's responder, which its peer keeps to (MRC 1.0, 10.1.2.2).
+    """
 
     host: int
     number: int
     first_psn: int
+    receive_window: int | None = field(default=None, compare=False)
+    """Its MPR, in 128s of packets. None stands for the fabric's."""
+    max_imm: int | None = field(default=None, compare=False)
+    """The WriteIMMs that may be in flight to it. None stands for the fabric's."""
+
+    def limits(self, defaults: TransportSettings) -> tuple[int, int]:
+        """The packets of its receive window, and its limit on WriteIMMs."""
+        max_imm = defaults.max_imm if self.max_imm is None else self.max_imm
+        return (self.receive_window or defaults.receive_window) * MPR_UNIT, max_imm
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from struct import Struct
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 from zlib import crc32
 
 from mrclab.host_agent.wire import icrc
@@ -26,6 +26,10 @@ _ETHERTYPE = slice(12, ETHERNET_HEADER)
 _NEXT_HEADER = ETHERNET_HEADER + 6
 _USUAL_HEADERS = ETHERNET_HEADER + 2 * IPV6.size + UDP.size + BTH_PREFIX
 _CONGESTION_EXPERIENCED = 3
+
+_BTH_START = Struct("!BBH")  # opcode, flags that end with TVer, and P_Key
+_PARTITION_NUMBER = 0x7FFF  # a P_Key's top bit only tells full members from limited ones
+_OTHER_SERVICES = range(0x20, 0xC0)  # the opcodes of UC, RD, UD, CNPs and XRC
 
 
 class BadFrame(Exception):
@@ -100,10 +104,33 @@ def _read_headers(frame: bytes, udp_ports: frozenset[int], trim_dscps: frozenset
         raise BadFrame("trimmed, but no write")
     if end < start + BTH.size:
         raise BadFrame("cut short")
+    unpack = UNPACK.get(opcode, Unsupported.unpack)
+    if violation := _header_violation(*_BTH_START.unpack_from(frame, start)):
+        if trimmed:
+            raise BadFrame(violation)
+        unpack = functools.partial(_refuse, violation)  # unless the ICRC shows it to be damage
     crc = None if trimmed else icrc_of(frame[ip:start], frame[start:])
     ev, marked = flow_label << 16 | source_port, ecn == _CONGESTION_EXPERIENCED
     fields = source, destination, ev, dscp, marked, trimmed, udp_length
-    return _Headers(start, end, crc, UNPACK.get(opcode, Unsupported.unpack), fields)
+    return _Headers(start, end, crc, unpack, fields)
+
+
+def _header_violation(opcode: int, flags: int, partition: int) -> str | None:
+    """Why InfiniBand would drop this packet before it reached a QP, if it would (6.3.1).
+
+    Every QP here is a full member of the default partition.
+    """
+    if flags & 0x0F:
+        return "wrong TVer"
+    if partition & _PARTITION_NUMBER != _PARTITION_NUMBER:
+        return "wrong P_Key"
+    if opcode in _OTHER_SERVICES:
+        return "opcode of another transport"
+    return None
+
+
+def _refuse(reason: str, body: memoryview) -> NoReturn:
+    raise BadFrame(reason)
 
 
 _recall_headers = functools.lru_cache(maxsize=4096)(_read_headers)

@@ -12,8 +12,8 @@ from support.frames import captured
 class Rig:
     """Two connected hosts."""
 
-    def __init__(self, options=None, **start):
-        self.lab = Lab.start("tiny", {"mtu": 256}, sim=True, **start)
+    def __init__(self, options=None, overrides=None, **start):
+        self.lab = Lab.start("tiny", {"mtu": 256} | (overrides or {}), sim=True, **start)
         self.h0, self.h1 = self.lab.hosts
         self.qp, self.peer = self.h0.connect(self.h1, options)
         self.source, self.target = self.h0.register(bytes(range(250)) * 8), self.h1.register(4000)
@@ -93,6 +93,7 @@ def test_each_value_of_an_argument_has_an_outcome_of_its_own(name):
 
 
 OPTIONS = {"timeout": 0, "retry_linear": 0, "retry_exponential": 0, "give_up": 0.1, "first_psn": 0}
+LIMITS = {"receive_window": 1, "max_imm": 1}
 
 
 @pytest.mark.parametrize("name", [field.name for field in dataclasses.fields(QpOptions)])
@@ -103,9 +104,16 @@ def test_each_option_of_a_qp_has_an_effect(name):
         rig.post(length=1)
         rig.lab.sleep("1s")
 
-    usual = QpOptions(first_psn=1)
-    changed = dataclasses.replace(usual, **{name: OPTIONS[name]})
-    assert outcome(Rig(usual), cut_off) != outcome(Rig(changed), cut_off)
+    def many_small_writes(rig):
+        for _ in range(20):
+            rig.peer.post_receive()
+        rig.post(200, length=1)
+        rig.post(20, length=1, immediate=0)
+
+    usual, act = QpOptions(first_psn=1), many_small_writes if name in LIMITS else cut_off
+    changed = dataclasses.replace(usual, **{name: (OPTIONS | LIMITS)[name]})
+    far = {"overrides": {"link_delay": "50ms"}} if name in LIMITS else {}
+    assert outcome(Rig(usual, **far), act) != outcome(Rig(changed, **far), act)
 
 
 def test_the_seed_and_the_name_of_a_lab_take_effect():

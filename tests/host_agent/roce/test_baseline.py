@@ -26,7 +26,8 @@ def test_a_loss_makes_it_go_back_n():
     assert pair.region.bytes[4 * MTU] == 0
     pair.run(5)
     assert [pair.index(s) for s in pair.sent(Write)] == [*range(8), *range(3, 8)]
-    assert [s.packet.syndrome for s in pair.sent(Ack)] == [Syndrome.SEQUENCE_ERROR, Syndrome.ACK]
+    acks = [(pair.index(s), s.packet.syndrome) for s in pair.sent(Ack)]
+    assert acks == [(0, Syndrome.ACK), (3, Syndrome.SEQUENCE_ERROR), (7, Syndrome.ACK)]
     assert pair.completions[0].ok
 
 

@@ -31,7 +31,7 @@ def test_a_message_is_cut_into_packets_that_each_carry_their_own_address():
     ]
     assert pair.region.bytes[: 2 * MTU + 9] == bytes(3) + DATA[: 2 * MTU + 5] + bytes(1)
     assert statuses(pair.completions) == [(0, Status.SUCCESS)]
-    assert [(s.packet.syndrome, s.packet.msn) for s in pair.sent(Ack)] == [(0x1F, 1)]
+    assert [(s.packet.syndrome, s.packet.msn) for s in pair.sent(Ack)] == [(0x1F, 0), (0x1F, 1)]
 
 
 def test_a_payload_is_placed_as_it_arrives():

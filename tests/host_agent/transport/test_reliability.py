@@ -66,7 +66,8 @@ def test_a_packet_that_asked_for_a_sack_early_gets_another_when_the_hole_fills()
     pair = Pair(options=FROM_ZERO)
     assert len(pair.inject(middle(pair, 2, ack_request=True))) == 1
     assert pair.inject(middle(pair, 0)) == []
-    assert [sack.cack_psn for sack in pair.inject(middle(pair, 1))] == [2]
+    sack, ack = pair.inject(middle(pair, 1))
+    assert sack.cack_psn == ack.psn == 2
 
 
 def test_the_last_packet_before_a_pause_asks_for_a_sack():

@@ -121,7 +121,8 @@ def test_the_decoder_raises_nothing_but_bad_frame(frame):
     try:
         assert len(decode(frame).source) in (4, 16)
     except BadFrame as error:
-        assert error.args[0] in ("not MRC", "cut short", "wrong ICRC", "trimmed, but no write")
+        damage = "not MRC", "cut short", "wrong ICRC", "trimmed, but no write"
+        assert error.args[0] in (*damage, "wrong TVer", "wrong P_Key")
 
 
 class Raw:
