@@ -9,9 +9,8 @@ from mrclab.host_agent.wire import packets
 from mrclab.host_agent.wire.codec import BadFrame, ParsedPacket
 from mrclab.host_agent.wire.packets import Ack, NackReason, Probe, Reply, Sack, Syndrome, Write
 
-SACK_THRESHOLD = 16_384
 MIN_COUNTED_SIZE = 1024
-"""A SACK follows each so many bytes, and a smaller packet counts as this large (7.5.2)."""
+"""Towards the SACK threshold, a smaller packet counts as this large (7.5.2)."""
 
 
 class Responder:
@@ -21,6 +20,7 @@ class Responder:
         self._completions = completions
         self._placement = Placement(nic.memory, nic.fabric.mtu)
         self._window, self._immediate_slots = address.limits(nic.fabric.transport)
+        self._sack_threshold = nic.fabric.transport.sack_threshold
         self._receives: deque[int] = deque()
 
         self._remote_number = self._cack = self._lowest_unsacked = 0
@@ -89,7 +89,7 @@ class Responder:
         caught_up = self._owes_sack and not self._arrived
         self._owes_sack = (self._owes_sack or write.ack_request) and self._arrived != 0
         urgent = write.ack_request or write.resent or parsed.marked or caught_up
-        if urgent or self._bytes_since_sack > SACK_THRESHOLD:
+        if urgent or self._bytes_since_sack > self._sack_threshold:
             return self._sack(write, parsed, psn), *acks
         if ahead and psn < self._lowest_unsacked:
             self._lowest_unsacked = psn

@@ -118,6 +118,17 @@ def test_one_ack_answers_early_ars_once_all_before_them_has_arrived():
     assert got == [[], [], [], [], [(4, Syndrome.ACK, 0)], []]
 
 
+@pytest.mark.parametrize(
+    ("threshold", "size", "every"),
+    [(0, MTU, 1), (8192, MTU, 3), (40960, MTU, 11), (3000, 8, 3)],
+)
+def test_the_sack_threshold_is_a_setting_and_a_small_packet_counts_as_1_kib(threshold, size, every):
+    pair = Pair({"transport.sack_threshold": threshold}, FROM_ZERO)
+    writes = [write(pair, psn, payload=bytes(size), message_length=size) for psn in range(24)]
+    sacked = [w.psn for w in writes if any(isinstance(r, Sack) for r in pair.inject(w))]
+    assert sacked == list(range(every - 1, 24, every))
+
+
 def connected(near, far):
     pair = Pair()
     pair.near = pair.ends[0].create_qp(1, QpAttributes(pair.completions, near))
