@@ -15,7 +15,7 @@ local mrc = Proto("mrc", "Multipath Reliable Connection")
 mrc.prefs.ports = Pref.range("UDP ports", "4791,4971",
     "Packets on these ports that have no MRC opcode go to the port's usual dissector", 65535)
 mrc.prefs.trimmed_dscps = Pref.range("DSCPs of trimmed packets", "11,21",
-    "What switches write into the outermost header when they trim", 63)
+    "What switches write into the outermost header when they trim, unless the capture says", 63)
 mrc.prefs.check_icrc = Pref.bool("Check the ICRC", true, "Large captures load faster without")
 
 ---------------------------------------------------------------------------------------------------
@@ -257,6 +257,7 @@ mrc.experts = all_experts
 local ipv4_sources, ipv6_sources = Field.new("ip.src"), Field.new("ipv6.src")
 local udp_lengths, ethernet_sources = Field.new("udp.length"), Field.new("eth.src")
 local interface_id = Field.new("frame.interface_id")
+local interface_description = Field.new("frame.interface_description")
 
 local function uint16_at(bytes, position)
     local high, low = bytes:byte(position, position + 1)
@@ -707,7 +708,18 @@ local function numbers_in(ranges)
     return numbers
 end
 
-local trimmed_dscps = {}
+local preferred_trimmed_dscps = {}
+local stated_trimmed_dscps = {} -- by the text that stated them
+
+-- A lab writes its own into the description of each interface. That is a part of the capture, and
+-- stays with each frame when files are cut or merged.
+local function trimmed_dscps()
+    local description = interface_description()
+    local stated = description and description.value:match("mrc%.trimmed_dscps=(%d%d?,%d%d?)")
+    if not stated then return preferred_trimmed_dscps end
+    stated_trimmed_dscps[stated] = stated_trimmed_dscps[stated] or numbers_in(stated)
+    return stated_trimmed_dscps[stated]
+end
 
 -- A snap length lowers only tvb:len(); a trim lowers the reported length too.
 local function is_trimmed(tvb, network)
@@ -715,7 +727,7 @@ local function is_trimmed(tvb, network)
     -- The NACK of a trimmed packet states that packet's UDP length, not its own.
     if size < (opcode == NACK and NACK_SIZE or network.stated_size) then return true end
     -- Other networks may send control packets with a DSCP that mrclab keeps for trims.
-    return trimmed_dscps[network.dscp] == true and (is_write(opcode) or opcode == PROBE)
+    return (is_write(opcode) or opcode == PROBE) and trimmed_dscps()[network.dscp] == true
 end
 
 local function add_bytes(tvb, tree, field, from, to)
@@ -838,7 +850,7 @@ function mrc.dissector(tvb, pinfo, root)
 end
 
 local function apply_preferences()
-    trimmed_dscps = numbers_in(mrc.prefs.trimmed_dscps)
+    preferred_trimmed_dscps = numbers_in(mrc.prefs.trimmed_dscps)
     for port, usual in pairs(displaced) do
         udp_ports:remove(port, mrc)
         if usual then udp_ports:add(port, usual) end

@@ -29,6 +29,11 @@ _PACKET_HEADER = struct.Struct("<5I")
 _WORD = struct.Struct("<I")
 
 
+def describe_trims(trimmed: int, trimmed_last_hop: int) -> str:
+    """The description of an interface that tells the dissector which DSCPs mark a trim there."""
+    return f"mrc.trimmed_dscps={trimmed},{trimmed_last_hop}"
+
+
 class PcapngWriter:
     """Writes one section to `stream`, a whole block at a time and without seeking.
 
