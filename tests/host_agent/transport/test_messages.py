@@ -17,6 +17,7 @@ def statuses(completions):
 
 
 def test_a_message_is_cut_into_packets_that_each_carry_their_own_address():
+    """MRC 1.0, 6.2.2.2 and 6.4."""
     pair = Pair()
     pair.post(DATA[: 2 * MTU + 5], offset=3)
     pair.run(3)
@@ -35,6 +36,7 @@ def test_a_message_is_cut_into_packets_that_each_carry_their_own_address():
 
 
 def test_a_payload_is_placed_as_it_arrives():
+    """MRC 1.0, 6.3.1."""
     pair = Pair()
     pair.fate = lambda s: [] if s.is_new_data and pair.index(s) == 0 else None
     pair.post(DATA[: 3 * MTU])
@@ -44,6 +46,7 @@ def test_a_payload_is_placed_as_it_arrives():
 
 
 def test_immediates_wait_for_earlier_data_and_come_in_order():
+    """MRC 1.0, 6.2.1 and 6.3.2."""
     pair = Pair()
     pair.fate = lambda s: (
         [(pair.rtt, s.frame)] if s.sender == 0 and s.path == pair.sent(Write)[0].path else None
@@ -90,6 +93,7 @@ def test_qps_of_one_peer_take_turns_and_share_its_window_and_paths():
 )
 @pytest.mark.parametrize("first_is_late", [False, True])
 def test_a_bad_key_or_range_earns_an_access_nak_and_changes_no_memory(offset, key, first_is_late):
+    """MRC 1.0, 6.2.2.2."""
     pair = Pair()
     late = {1} if first_is_late else set()
     pair.fate = lambda s: [(pair.rtt, s.frame)] if s.is_new_data and pair.index(s) in late else None
@@ -160,6 +164,7 @@ def test_a_write_imm_with_no_receive_earns_an_operational_nak():
 
 
 def test_too_many_immediates_in_flight_earn_an_invalid_request_nak():
+    """MRC 1.0, 6.3.3."""
     pair = Pair({"transport.max_imm": 1})
     for _ in range(3):
         pair.far.post_receive(0)
@@ -197,6 +202,7 @@ def test_a_failed_qp_flushes_what_is_posted_later_and_spares_its_sibling():
 
 
 def test_psn_msn_timestamp_and_byte_counter_wrap():
+    """MRC 1.0, 7.5 and 8.3.1."""
     pair = Pair({"link_rate": "100Gbit"}, QpOptions(first_psn=2**24 - 5))
     pair.near.requester._msn = pair.near.requester._rqmsn = 0xFFFD
     pair.near.space.received_units = 2**24 - 20

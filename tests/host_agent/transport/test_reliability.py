@@ -40,6 +40,7 @@ def test_a_sack_follows_each_16_kib():
 
 
 def test_a_sack_echoes_its_trigger_and_shows_what_has_arrived():
+    """MRC 1.0, 7.5.2.2."""
     pair = Pair(options=FROM_ZERO)
     for psn in 0, 1, 3:
         pair.inject(middle(pair, psn))
@@ -51,7 +52,10 @@ def test_a_sack_echoes_its_trigger_and_shows_what_has_arrived():
 
 
 def test_the_bitmap_starts_at_the_lowest_psn_not_yet_sacked():
-    """The example of section 7.5.2.2 of the specification."""
+    """MRC 1.0, 7.5.2.2.
+
+    These are the numbers of that section's example.
+    """
     pair = Pair(options=QpOptions(first_psn=405))
     for psn in 405, *range(800, 1200):
         pair.inject(middle(pair, psn, ack_request=True))
@@ -63,6 +67,7 @@ def test_the_bitmap_starts_at_the_lowest_psn_not_yet_sacked():
 
 
 def test_a_packet_that_asked_for_a_sack_early_gets_another_when_the_hole_fills():
+    """MRC 1.0, 7.5.2."""
     pair = Pair(options=FROM_ZERO)
     assert len(pair.inject(middle(pair, 2, ack_request=True))) == 1
     assert pair.inject(middle(pair, 0)) == []
@@ -71,6 +76,7 @@ def test_a_packet_that_asked_for_a_sack_early_gets_another_when_the_hole_fills()
 
 
 def test_the_last_packet_before_a_pause_asks_for_a_sack():
+    """MRC 1.0, 7.5.2."""
     pair = Pair()
     pair.post(bytes(3 * MTU))
     pair.run(1)
@@ -89,6 +95,7 @@ def test_a_marked_packet_is_sacked_at_once_with_skip_once():
 
 
 def test_a_duplicate_is_acknowledged_again_but_not_counted_or_placed():
+    """MRC 1.0, 6.3.1."""
     pair = Pair()
     pair.post(b"first")
     pair.run(1)
@@ -107,6 +114,7 @@ def test_the_receive_window_takes_128_times_mpr_packets():
 
 
 def test_a_sender_stops_at_the_edge_of_the_receive_window():
+    """MRC 1.0, 7.4.4."""
     pair = Pair({"transport.receive_window": 1})
     pair.fate = lambda s: [] if isinstance(s.packet, Write) and pair.index(s) == 0 else None
     pair.post(bytes(300 * MTU))
@@ -115,6 +123,7 @@ def test_a_sender_stops_at_the_edge_of_the_receive_window():
 
 
 def test_a_probe_gets_a_sack_with_its_id():
+    """MRC 1.0, 7.4.6 and 7.5."""
     pair = Pair(options=FROM_ZERO)
     (sack,) = pair.inject(
         Probe(pair.far.address.number, pair.near.address.number, 0xBEEF, 9, False)
@@ -125,6 +134,7 @@ def test_a_probe_gets_a_sack_with_its_id():
 
 @pytest.mark.parametrize("lost", [{5}, {0, 1, 2}, {7, 20, 21, 39}, {39}])
 def test_only_what_is_missing_is_resent_and_with_no_timeout(lost):
+    """MRC 1.0, 6.2.3."""
     pair = Pair()
     pair.fate = lambda s: [] if s.is_new_data and pair.index(s) in lost else None
     pair.post(bytes(40 * MTU))
@@ -173,6 +183,7 @@ def test_bursts_that_lose_nothing_cost_no_probe():
 
 
 def test_a_slow_path_causes_no_resend():
+    """MRC 1.0, 7.4.5."""
     pair = Pair()
     full_queues = 36 * pair.rtt / 8
     is_held = lambda s: s.path == (0, 0) and s.parsed.dscp != Dscp.CONTROL  # noqa: E731
@@ -188,6 +199,7 @@ def test_a_slow_path_causes_no_resend():
     [(Dscp.TRIMMED, NackReason.TRIMMED), (Dscp.TRIMMED_LAST_HOP, NackReason.TRIMMED_LASTHOP)],
 )
 def test_a_trim_brings_a_nack_and_a_resend_and_retires_nothing(dscp, reason):
+    """MRC 1.0, 6.2.3, 7.4.4, 7.5.3 and 7.5.5.6."""
     pair = Pair()
     pair.fate = lambda s: (
         [(0, trimmed(s.frame, dscp))] if s.is_new_data and pair.index(s) == 2 else None
@@ -214,6 +226,7 @@ def test_a_trim_brings_a_nack_and_a_resend_and_retires_nothing(dscp, reason):
     ],
 )
 def test_a_nack_for_want_of_resources_brings_a_resend(reason):
+    """MRC 1.0, 7.4.4."""
     pair = Pair()
     pair.far.responder.refuse(reason, 2)
     pair.post(b"data")
@@ -223,6 +236,7 @@ def test_a_nack_for_want_of_resources_brings_a_resend(reason):
 
 
 def test_an_unexpected_event_fails_the_qp():
+    """MRC 1.0, 7.4.4."""
     pair = Pair()
     pair.far.responder.refuse(NackReason.UNEXP_EVENT, 1)
     pair.post(b"data")
@@ -231,6 +245,7 @@ def test_an_unexpected_event_fails_the_qp():
 
 
 def test_nacks_use_up_the_retries():
+    """MRC 1.0, 7.4.4."""
     pair = Pair(options=QpOptions(retry_linear=2, retry_exponential=1))
     pair.far.responder.refuse(NackReason.NO_RESOURCE, 99)
     pair.post(b"data")
@@ -251,6 +266,7 @@ def test_a_packet_acknowledged_while_waiting_is_not_resent():
 
 
 def test_the_retry_timer_is_linear_then_doubles_then_fails():
+    """MRC 1.0, 6.2.3, 7.4.1 and 7.4.2."""
     pair = Pair(options=QpOptions(timeout=19, retry_linear=2, retry_exponential=2))
     pair.fate = lambda s: []
     pair.post(b"data")
@@ -263,6 +279,7 @@ def test_the_retry_timer_is_linear_then_doubles_then_fails():
 
 
 def test_a_sack_completes_nothing_and_a_lost_ack_is_asked_for_again():
+    """MRC 1.0, 7.2.1."""
     pair = Pair()
     pair.fate = lambda s: [] if pair.sent(Ack) == [s] else None
     pair.post(b"data")
@@ -283,6 +300,7 @@ def test_an_ack_of_what_was_never_sent_is_ignored():
 
 
 def test_no_more_than_the_congestion_window_is_in_flight():
+    """MRC 1.0, 8.3.1 and 8.7."""
     pair = Pair()
     pair.fate = lambda s: []
     pair.post(bytes(100 * MTU))

@@ -57,6 +57,7 @@ VIOLATIONS = [
 @pytest.mark.parametrize("kind", ["mrc", "roce"])
 @pytest.mark.parametrize(("fields", "reason"), VIOLATIONS)
 def test_a_wrong_tver_or_p_key_is_dropped_and_counted(fields, reason, kind):
+    """MRC 1.0, 6.3.1."""
     pair = Pair({"transport.kind": kind}, FROM_ZERO)
     frames = [framed(pair, packet, **fields) for packet in (write(pair), *PACKETS)]
     for frame in *frames, trimmed(frames[0]):
@@ -84,6 +85,7 @@ def test_a_damaged_p_key_counts_as_damage():
     "opcode", [0x2A, 0x44, 0x64, 0x81, 0xAA], ids=["UC", "RD", "UD", "CNP", "XRC"]
 )
 def test_an_opcode_of_another_transport_is_dropped_and_spares_the_qp(opcode):
+    """MRC 1.0, 6.3.1."""
     pair = Pair(options=FROM_ZERO)
     assert pair.inject(Unsupported(opcode, pair.far.address.number, 0)) == []
     assert pair.receiver.counters.bad_frames == {"opcode of another transport": 1}
@@ -107,6 +109,7 @@ def acks(pair, psn, ack_request):
 
 @pytest.mark.parametrize("kind", ["mrc", "roce"])
 def test_ar_in_mid_message_gets_a_transport_ack(kind):
+    """MRC 1.0, 6.3.1."""
     pair = Pair({"transport.kind": kind}, FROM_ZERO)
     got = [acks(pair, psn, ack_request=psn == 1) for psn in range(3)]
     assert got == [[], [(1, Syndrome.ACK, 0)], []]
@@ -147,6 +150,7 @@ def furthest_beyond_a_hole(pair):
 
 @pytest.mark.parametrize(("own", "peers"), [(1, 2), (2, 1), (None, 1)])
 def test_a_requester_keeps_to_the_mpr_of_its_peers_qp(own, peers):
+    """MRC 1.0, 6.1 and 10.1.2.2."""
     pair = connected(QpOptions(receive_window=own), QpOptions(receive_window=peers))
     assert furthest_beyond_a_hole(pair) == 128 * peers - 1
     assert pair.sent(Nack) == []
@@ -154,6 +158,7 @@ def test_a_requester_keeps_to_the_mpr_of_its_peers_qp(own, peers):
 
 @pytest.mark.parametrize(("own", "peers"), [(1, 3), (3, 1), (0, 2), (None, 40)])
 def test_a_requester_keeps_to_the_immediate_limit_of_its_peers_qp(own, peers):
+    """MRC 1.0, 6.1 and 10.1.2.2."""
     pair = connected(QpOptions(max_imm=own), QpOptions(max_imm=peers))
     for _ in range(50):
         pair.far.post_receive(0)

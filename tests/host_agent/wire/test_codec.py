@@ -20,6 +20,7 @@ FUZZ = settings(max_examples=200, deadline=None, derandomize=True, database=None
 
 
 def test_the_outer_headers_follow_the_contract():
+    """MRC 1.0, 7.4.3."""
     frame = Ether(TEMPLATE.frame(PACKETS[0], Dscp.DATA))
     outer, inner, udp = frame[IPv6], frame[IPv6:2], frame[UDP]
     assert (outer.dst, outer.nh) == ("fc00:0:3400:3801:3402:3c01::", 41)
@@ -73,6 +74,7 @@ OUTER = IPv6(src="fc00::1", dst="fc00::2")
     ids=["bare", "outer", "srh", "ipv4"],
 )
 def test_frames_are_read_with_and_without_the_outer_header(network, ev):
+    """MRC 1.0, 9.3.5.1."""
     parsed = decode(scapy_write(*network))
     assert parsed.ev == ev
     assert parsed.packet == Write(
@@ -81,6 +83,7 @@ def test_frames_are_read_with_and_without_the_outer_header(network, ev):
 
 
 def test_the_icrc_covers_all_but_what_a_network_may_change():
+    """MRC 1.0, 6.2.2.1."""
     frame = TEMPLATE.frame(PACKETS[0], Dscp.DATA)
     assert decode(with_traffic_class(frame, ecn=3)).marked
     unprotected = []
