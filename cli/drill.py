@@ -27,6 +27,7 @@ JunitOption = Annotated[
     typer.Option(metavar="FILE", help="Write JUnit XML too, with a test case for each check."),
 ]
 VERDICT_STYLES = {"passed": common.GOOD, "failed": common.BAD, "overloaded": common.DOUBTFUL}
+_MARKS = {"passed": "pass", "failed": "FAIL", "overloaded": "void"}
 
 
 def drill_overrides(fabric: str | None, assignments: list[str] | None) -> dict[str, object]:
@@ -130,12 +131,10 @@ def _list(as_json: bool) -> None:
 def _show(result: "Result", report: Path) -> None:
     rows = []
     for check in result.checks:
-        mark, style = ("pass", common.GOOD) if check.passed else ("FAIL", common.BAD)
-        if result.verdict == "overloaded":
-            mark, style = "void", common.DOUBTFUL
+        mark = common.styled(_MARKS[check.verdict], VERDICT_STYLES[check.verdict])
         name = f"{check.run}: {check.name}" if len(result.runs) > 1 else check.name
-        cells = map(printable, (name, check.measured, check.limit))
-        rows.append((common.styled(mark, style), *cells))
+        measured = f"{check.measured} ({check.remark})" if check.remark else check.measured
+        rows.append((mark, *map(printable, (name, measured, check.limit))))
     common.print_table(("", "check", "measured", "limit"), rows)
     common.say(
         common.styled(f"\n{result.verdict.upper()}", f"bold {VERDICT_STYLES[result.verdict]}"),

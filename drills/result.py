@@ -290,7 +290,9 @@ class Result:
         """The reason for the verdict, and any work that was left undone, in one line."""
         total, verdicts = len(self.checks), [check.verdict for check in self.checks]
         if self.verdict == "overloaded":
-            reason = "the machine could not keep up, so the checks say nothing about the network"
+            void = verdicts.count("overloaded")
+            which = f"{void} of {total} checks say" if 0 < void < total else "the checks say"
+            reason = f"the machine could not keep up, so {which} nothing about the network"
         elif failed := verdicts.count("failed"):
             reason = f"{failed} of {total} checks failed"
             if void := verdicts.count("overloaded"):

@@ -71,7 +71,7 @@ def versions() -> dict[str, str]:
 
 
 def _run(recording: Recording) -> result.RunResult:
-    scenario = recording.scenario
+    scenario, machine = recording.scenario, lateness.of_whole_run(recording)
     events = [
         result.EventResult(max(0.0, each.time - recording.origin), each.node, each.kind, each.text)
         for each in recording.events
@@ -86,7 +86,7 @@ def _run(recording: Recording) -> result.RunResult:
         faults=[_fault(recording, outage) for outage in recording.outages],
         events=events,
         frames=dataclasses.asdict(recording.frames) if recording.frames else {},
-        machine=dataclasses.asdict(lateness.of_whole_run(recording)),
+        machine=dataclasses.asdict(machine) | {"causes": list(machine.causes)},
         series=series(recording),
         capture=recording.capture,
         flows=flow_results(recording),

@@ -61,6 +61,10 @@ def junit_xml(results: Iterable[Named]) -> bytes:
                     again = f" ({seen[check.name]})" if seen[check.name] > 1 else ""
                     case = SubElement(suite, "testcase", name=check.name + again, classname=title)
                     _fill(case, check, result)
+            if result.verdict == "overloaded" and not suite.findall("testcase/error"):
+                _add_overload(
+                    SubElement(suite, "testcase", name="machine", classname=title), result
+                )
             SubElement(suite, "system-out").text = f"{result.verdict}: {result.headline}"
             SubElement(suite, "system-err").text = "\n".join(result.warnings)
             _count(suite)
@@ -76,17 +80,22 @@ def junit_xml(results: Iterable[Named]) -> bytes:
 def _fill(case: Element, check: CheckResult, result: Result) -> None:
     case.set("time", "0")
     words = f"measured: {check.measured}" + (f"; limit: {check.limit}" if check.limit else "")
-    verdict = (
-        "overloaded" if result.verdict == "overloaded" else "passed" if check.passed else "failed"
-    )
-    if verdict == "failed":
+    words += f"; {check.remark}" if check.remark else ""
+    if check.verdict == "failed":
         SubElement(case, "failure", type=check.check, message=words).text = words
-    elif verdict == "overloaded":
+    elif check.verdict == "overloaded":
         message = f"the machine could not keep up, so there is no verdict; {words}"
         details = "\n".join([message, *result.warnings])
         SubElement(case, "error", type="overloaded", message=message).text = details
     else:
         SubElement(case, "system-out").text = words
+
+
+def _add_overload(case: Element, result: Result) -> None:
+    """Overload outside every check's window still gives exit status 3, so it must show here too."""
+    case.set("time", "0")
+    error = SubElement(case, "error", type="overloaded", message="the machine could not keep up")
+    error.text = "\n".join(result.warnings)
 
 
 def _count(element: Element) -> None:

@@ -77,12 +77,13 @@ def test_the_depth_is_that_on_the_wires(fabric, traffic, timeline):
     origin, on_the_wires = tapped[0].time, depths_on_the_wires(lab.fabric, tapped)
     judged = [check for check in result.checks if check.check == "queue-depth"]
     for check, (since, until, target, rank) in zip(judged, asked, strict=True):
-        expected = 0
+        depths = []
         for (switch, neighbour), met in on_the_wires.items():
             if target in ("", str(switch), f"{switch}-{neighbour}", f"{neighbour}-{switch}"):
                 sizes = sorted(n for at, n in met if since < (at - origin) / frame_time <= until)
                 if sizes:
-                    expected = max(expected, sizes[math.ceil(len(sizes) * rank / 100) - 1])
+                    depths.append(sizes[math.ceil(len(sizes) * rank / 100) - 1])
+        expected = max(depths, default=None)  # on a fast link, no frame gets there in 9 frame times
         assert check.value == pytest.approx(expected, abs=0.51 * row), check.name
 
 

@@ -43,11 +43,16 @@ def test_a_sweep_has_a_suite_for_each_point_also_when_it_is_resumed(tmp_path):
         ]
 
 
-def test_an_overloaded_check_is_an_error():
-    result = simulate(duration="60 frames", checks=[TOO_FAST])
-    result = dataclasses.replace(result, verdict="overloaded")
+@pytest.mark.parametrize(
+    ("verdict", "case"), [("overloaded", "data verified"), ("passed", "machine")]
+)
+def test_overload_is_an_error_whether_or_not_it_fell_in_a_check(verdict, case):
+    result = simulate(duration="60 frames")
+    checks = [dataclasses.replace(check, verdict=verdict) for check in result.checks]
+    result = dataclasses.replace(result, verdict="overloaded", checks=checks)
     report = JUnitXml.fromstring(junit_xml([("drill", result)]))
     (suite,) = report
+    assert list(suite)[-1].name == case
     (error,) = list(suite)[-1].result
     assert isinstance(error, Error) and "could not keep up" in error.message
     assert report.failures == 0

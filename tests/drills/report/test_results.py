@@ -17,6 +17,7 @@ from support.drills import FABRIC, OUTAGE, TRAINING, drill_file, simulate, small
 
 SCRIPT = "<script>document.title='ran'</script>"
 FORMULA = "=1+$x_{$ [bold]</svg><img src=x>"
+CHARTS = 11
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +71,7 @@ def test_the_report_escapes_names_and_needs_no_other_file(folder):
     page = (folder / "report.html").read_text()
     assert "<script" not in page and "<img" not in page and "<link" not in page
     assert 'href="http' not in page
-    assert page.count("<svg") == page.count("</svg>") == 6
+    assert page.count("<svg") == page.count("</svg>") == CHARTS
 
 
 @pytest.mark.needs("chromium")
@@ -83,7 +84,7 @@ def test_a_browser_shows_the_verdict_first_and_runs_no_name(folder, tmp_path):
     escaped = SCRIPT.replace("<", "&lt;").replace(">", "&gt;")
     assert f"<title>{escaped}: passed</title>" in page
     assert page.index(f'<span class="verdict">passed</span> {escaped}') < page.index("<svg")
-    assert page.count("<svg") == 6
+    assert page.count("<svg") == CHARTS
 
 
 def test_an_earlier_result_is_replaced_only_when_asked(folder, tmp_path):
