@@ -9,8 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from mrclab.cli import drill, new, sweep, traffic
-from mrclab.cli.commands import demo, faults, labs, look, send, tools
+from mrclab.cli.commands import demo, drill, faults, labs, look, new, send, sweep, tools, traffic
 from mrclab.cli.common import LabOption, example, printable, warn
 from mrclab.cli.signals import Interrupter
 from mrclab.common.errors import BadInput, MachineCannot, MrclabError, full_disk_remedy

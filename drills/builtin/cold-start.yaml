@@ -22,7 +22,7 @@ runs:
   - {name: sound, set: {timeline: []}}
 checks:
   - {check: verified}
-  # A packet is overdue after 2.5 round trips, and the measurement may add one.
+  # A packet is overdue after 2.5 round trips, and the last one lost may follow the first by one.
   - {check: failover, max: 5 rtt}
   - {check: paths-retired, min: 6, max: 6}  # three paths, from each end
   - {check: median-step, since: 25 rtt, max: 105%, of: sound}

@@ -19,7 +19,7 @@ timeline:
     repeat: 4
 checks:
   - {check: verified}
-  # A packet is overdue after 2.5 round trips, and the measurement may add one.
+  # A packet is overdue after 2.5 round trips, and the last one lost may follow the first by one.
   - {check: failover, max: 5 rtt}
   - {check: recovery, max: 15 rtt}
   # Each reboot may cost one step a retransmission, which takes about four round trips.

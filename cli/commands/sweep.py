@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mrclab.cli import common
-from mrclab.cli.common import JsonOption, SetOption, SwitchOption, printable
-from mrclab.cli.drill import (
+from mrclab.cli.commands.drill import (
     VERDICT_STYLES,
     FabricOption,
     JunitOption,
@@ -16,6 +15,7 @@ from mrclab.cli.drill import (
     drill_overrides,
     junit_output,
 )
+from mrclab.cli.common import JsonOption, SetOption, SwitchOption, printable
 from mrclab.cli.progress import meter
 from mrclab.common.errors import BadInput
 
