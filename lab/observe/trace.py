@@ -8,14 +8,16 @@ on the queue at that moment, and are taken from the frame that really left.
 from dataclasses import dataclass
 
 from mrclab.controller import depths
-from mrclab.controller.entries import DROP_REASONS, MICROSECOND, Boot, switch_entries
+from mrclab.controller.entries import DROP_REASONS, MICROSECOND, Boot, common_entries, port_entries
 from mrclab.host_agent.wire.codec import IPV6, UDP_PORTS, BadFrame, decode
 from mrclab.host_agent.wire.packets import Opcode, Write
 from mrclab.lab import programs
 from mrclab.lab.backend import Backend, Capabilities, TappedFrame
 from mrclab.lab.fault_manager import FaultManager
+from mrclab.lab.ports import PortNumbers
 from mrclab.softswitch import Pipeline
 from mrclab.topo import names
+from mrclab.topo.fabric import forwarding_of
 from mrclab.topo.frames import BEFORE_UDP, ETHERNET_HEADER, TRIM_SIZE
 from mrclab.topo.names import Node
 
@@ -67,11 +69,25 @@ class Tracer:
         self._switch = switch
         self._pipeline = Pipeline(programs.translate(self._fabric))
         held, _ = backend.faults.call(FaultManager.read_switch, switch)
-        entries = [counted.entry for counted in held]
-        if not Capabilities.of(backend.info.kind).complete_tables:
-            entries = switch_entries(Boot(self._fabric, switch, MICROSECOND))
-        programs.insert(self._pipeline, entries)
+        self._boot = Boot(self._fabric, switch, MICROSECOND)
+        self._numbers = PortNumbers(self._fabric, switch)
+        self._unrouted = set(neighbours := self._fabric.neighbours(switch))
         self._ticks = 0
+        if Capabilities.of(backend.info.kind).complete_tables:
+            programs.insert(self._pipeline, [counted.entry for counted in held])
+            self._unrouted.clear()
+        else:
+            programs.insert(self._pipeline, common_entries(self._boot))
+        # A switch with too many ports for v1model gets only those that its frames need.
+        if self._fabric.radix(switch.tier) <= programs.MAX_PORTS:
+            self._route_to(neighbours)
+
+    def _route_to(self, neighbours: list[Node]) -> None:
+        for neighbour in neighbours:
+            port = self._numbers.towards(neighbour)
+            if neighbour in self._unrouted:
+                self._unrouted.remove(neighbour)
+                programs.insert(self._pipeline, port_entries(self._boot, neighbour, port))
 
     def is_arrival(self, tapped: TappedFrame) -> bool:
         return tapped.upwards == (tapped.link.upper == self._switch)
@@ -80,17 +96,21 @@ class Tracer:
         sender = arrival.link.lower if arrival.upwards else arrival.link.upper
         drops_before = self._pipeline.counter("dropped")
         self._ticks = (self._ticks + _TICKS_BETWEEN_REPLAYS) % _MAX_TICKS
-        in_port = self._fabric.port(self._switch, sender)
-        trace = self._pipeline.trace(arrival.frame, in_port, self._ticks)
+        forwarding = forwarding_of(self._fabric)
+        self._route_to(
+            forwarding.neighbours_for(self._switch, forwarding.lookup_key(arrival.frame))
+        )
+        trace = self._pipeline.trace(arrival.frame, self._numbers.towards(sender), self._ticks)
         lookups = [
-            f"{step.table.split('.')[-1]} {_fields(step.key)}: "
+            f"{step.table.split('.')[-1]} {_fields(self._numbers.shown(step.key))}: "
             f"{'' if step.hit else 'miss, '}{step.action.split('.')[-1]}"
             for step in trace.lookups
             if not step.table.endswith(depths.TABLE)  # it only measures
         ]
         after = towards = port = None
         if trace.outputs:
-            port, expected = trace.outputs[0]
+            chosen, expected = trace.outputs[0]
+            port = self._numbers.in_fabric(chosen)
             neighbour = self._fabric.neighbour(self._switch, port)
             after, towards = _destination(expected), str(neighbour)
             outcome = self._outcome(arrival, neighbour, seen)
@@ -143,5 +163,8 @@ def _destination(frame: bytes) -> str:
 
 
 def _fields(key: dict[str, int]) -> str:
-    """What is too large for a port's 9 bits is a segment or an address, and reads best in hex."""
-    return " ".join(f"{name}={hex(held) if held >= 2**9 else held}" for name, held in key.items())
+    """A large number that is no port is a segment or an address, and reads best in hex."""
+    return " ".join(
+        f"{name}={hex(held) if held >= 2**9 and name != 'port' else held}"
+        for name, held in key.items()
+    )

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 
 from mrclab.common import plugins
-from mrclab.common.errors import BadInput
 from mrclab.common.rpc import Arguments, Method, Result
 from mrclab.controller.depths import COUNTER, DepthScale, Histogram, read_rows
 from mrclab.controller.entries import PORT_COUNTERS, Boot, common_entries, port_entries
@@ -14,6 +13,7 @@ from mrclab.host_agent.agent import Agent
 from mrclab.host_agent.daemon.control import Control, Jobs, Verbs
 from mrclab.host_agent.daemon.telemetry import Telemetry
 from mrclab.lab import programs
+from mrclab.lab.ports import PortNumbers
 from mrclab.lab.sim.clock import Clock
 from mrclab.lab.sim.wire import Wire
 from mrclab.softswitch import Pipeline
@@ -103,17 +103,21 @@ class SimSwitch:
         self._clock = clock
         self._boot = boot
         self._ticks_per_second = round(1 / boot.tick)
-        self._fabric, self._node = fabric, node = boot.fabric, boot.switch
+        fabric, node = boot.fabric, boot.switch
+        self._node = node
         self._pipeline = pipeline
         self._wire_to = wire_to
-        self._ports: dict[Node, int] = {}
-        self._neighbours: dict[int, Node] = {}
+        self._on_demand = fabric.radix(node.tier) > _MAX_EAGER_PORTS
+        # Low numbers make counters quicker to read, but a user's P4 or hook may name a port.
+        compact = self._on_demand and not (fabric.program or fabric.hook)
+        self._numbers = PortNumbers(fabric, node, compact)
+        self._ports, self._neighbours = self._numbers.by_neighbour, self._numbers.neighbours
         self._wires: dict[int, Wire] = {}
         self._routed: set[bytes] = set()
         self._tables: dict[str, None] = {}
         self._insert(common_entries(self._boot))
+        self._common_tables = set(self._tables)
         self._forwarding = forwarding_of(fabric)
-        self._on_demand = fabric.radix(node.tier) > _MAX_EAGER_PORTS
         if not self._on_demand:
             for neighbour in fabric.neighbours(node):
                 self._route_to(neighbour)
@@ -124,25 +128,15 @@ class SimSwitch:
         programs.insert(self._pipeline, entries)
         self._tables.update(dict.fromkeys(entry.table for entry in entries))
 
-    def _port(self, neighbour: Node) -> int:
-        if neighbour not in self._ports:
-            port = len(self._ports) + 1
-            if port > programs.MAX_PORTS:
-                cause = f"traffic uses more than {programs.MAX_PORTS} ports of {self._node}"
-                raise BadInput(f"{cause}, which is all that v1model has", "use fewer hosts")
-            port = port if self._on_demand else self._fabric.port(self._node, neighbour)
-            self._ports[neighbour], self._neighbours[port] = port, neighbour
-        return self._ports[neighbour]
-
     def _route_to(self, neighbour: Node) -> None:
-        self._insert(port_entries(self._boot, neighbour, self._port(neighbour)))
+        self._insert(port_entries(self._boot, neighbour, self._numbers.towards(neighbour)))
 
     def receive(self, sender: Node, frame: bytes) -> None:
         if self._on_demand and (key := self._forwarding.lookup_key(frame)) not in self._routed:
             self._routed.add(key)
             for neighbour in self._forwarding.neighbours_for(self._node, key):
                 self._route_to(neighbour)
-        arrived_on = self._ports.get(sender) or self._port(sender)
+        arrived_on = self._ports.get(sender) or self._numbers.towards(sender)
         timestamp = int(self._clock.now * self._ticks_per_second)
         for port, sent in self._pipeline.process(frame, arrived_on, timestamp):
             if port not in self._wires:
@@ -154,7 +148,7 @@ class SimSwitch:
     def counters(self) -> CounterCells:
         cells = {
             name: {
-                self._fabric.port(self._node, self._neighbours[port]): packets
+                self._numbers.in_fabric(port): packets
                 for port, (packets, _) in self._pipeline.counter(name).items()
                 if port in self._neighbours
             }
@@ -171,11 +165,15 @@ class SimSwitch:
         return {(self._node, ends[port]): counts for port, counts in found.items() if port in ends}
 
     def entries(self) -> list[CountedEntry]:
-        return [
-            CountedEntry(
-                Entry(table, held.match, held.action.split(".")[-1], held.params, held.priority),
-                held.packets,
-            )
-            for table in self._tables
-            for held in self._pipeline.entries(table)
-        ]
+        found = []
+        for table in self._tables:
+            for held in self._pipeline.entries(table):
+                action = held.action.split(".")[-1]
+                entry = Entry(table, held.match, action, held.params, held.priority)
+                if table not in self._common_tables:
+                    shown = self._numbers.shown
+                    entry = Entry(
+                        table, shown(held.match), action, shown(held.params), held.priority
+                    )
+                found.append(CountedEntry(entry, held.packets))
+        return found
