@@ -136,7 +136,7 @@ class Executor:
     def _retirements(self) -> int:
         return sum(self._endpoint.peers[peer].table.retirements for peer in self._outboxes)
 
-    def status(self) -> HostJobStatus:
+    def status(self, with_steps: bool = True) -> HostJobStatus:
         qps, now = self._qps(), self._clock()
         return HostJobStatus(
             acked=sum(outbox.acked_bytes for outbox in self._outboxes.values()),
@@ -150,7 +150,7 @@ class Executor:
             trimmed=sum(qp.space.trimmed for qp in qps),
             paths_retired=self._retirements() - self._retired_before,
             longest_stall=max(qp.space.retry.longest_stall(now) for qp in qps),
-            step_ends=list(self.workload.step_ends),
+            step_ends=list(self.workload.step_ends) if with_steps else [],
             started=self._started,
             finished=self._finished,
             error=next((f"h{self._host}: {qp.error}" for qp in qps if qp.error), ""),

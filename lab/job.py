@@ -148,19 +148,25 @@ class Job:
 
     def status(self) -> JobStatus:
         """Ask every host how far it has come."""
-        reports = self._reports()
-        if all(report.finished is not None for report in reports.values()):
-            reports = self._reports()  # a receiver may have been asked before its sender finished
-        return JobStatus.of(reports)
+        return self._status(with_steps=True)
 
-    def _reports(self) -> dict[int, HostJobStatus]:
-        return {host: jobs.call(Jobs.job_status, self.name) for host, jobs in self._hosts.items()}
+    def _status(self, with_steps: bool) -> JobStatus:
+        """A wait leaves the steps out, or each look would take longer than the one before."""
+
+        def ask() -> dict[int, HostJobStatus]:
+            hosts = self._hosts.items()
+            return {host: jobs.call(Jobs.job_status, self.name, with_steps) for host, jobs in hosts}
+
+        reports = ask()
+        if all(report.finished is not None for report in reports.values()):
+            reports = ask()  # a receiver may have been asked before its sender finished
+        return JobStatus.of(reports)
 
     def wait(self, on_status: Callable[[JobStatus], None] | None = None) -> JobStatus:
         """Let time pass until the job ends by itself. Raises `Failed` if it ends badly."""
 
         def ended() -> bool:
-            status = self.status()
+            status = self._status(with_steps=on_status is not None)
             if on_status:
                 on_status(status)
             if status.error:
@@ -202,7 +208,7 @@ def drain(clock: LabClock, jobs: Iterable[Job]) -> None:
         for job in list(placed):
             before = placed.pop(job)
             with suppress(MrclabError):  # its agent has died, which its own status will say
-                status = job.status()
+                status = job._status(with_steps=False)
                 if status.placed > before:
                     progress_at = clock.now
                 if status.finished is None and not status.error:

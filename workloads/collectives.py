@@ -10,7 +10,6 @@ from mrclab.workloads.streams import CheckedWorkload
 from mrclab.workloads.workload import Chunk, Workload, send
 
 ELEMENT_SIZE = 4
-_MAX_RECORDED_STEPS = 100_000
 
 Waits = Iterator[None]
 """A program that yields whenever it has to wait; it is resumed when anything happens."""
@@ -31,8 +30,7 @@ class Collective(Workload):
                 while self._is_computing:
                     yield
             yield from self._exchange(step)
-            if len(self.step_ends) < _MAX_RECORDED_STEPS:
-                self.step_ends.append(self._clock())
+            self.step_ends.append(self._clock())
         self.halt()
 
     def _resume(self) -> None:

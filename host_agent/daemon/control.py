@@ -152,8 +152,8 @@ class Jobs(_Client):
         if job := self._agent.jobs.pop(name, None):
             job.close()
 
-    def job_status(self, name: str) -> HostJobStatus:
-        return self._job(name).status()
+    def job_status(self, name: str, with_steps: bool = True) -> HostJobStatus:
+        return self._job(name).status(with_steps)
 
     def feed(self, name: str, data: bytes) -> None:
         self._relay(name).feed(data)
