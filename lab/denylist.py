@@ -3,15 +3,17 @@
 from collections.abc import Collection
 from itertools import combinations, islice
 
+from mrclab.topo import routes
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.names import LEAF_TIER, Link, Node
 
 
 def pair_cut_off(fabric: Fabric, denied: Collection[Node | Link]) -> tuple[int, int] | None:
     """Two hosts that have a path, but none that avoids these places."""
+    places = frozenset(denied)
     for one, other in combinations(_representatives(fabric, denied), 2):
-        routes = fabric.routes(one, other)
-        if routes and all(any(fabric.crosses(route, at) for at in denied) for route in routes):
+        ways = fabric.routes(one, other)
+        if ways and all(routes.touches(places, routes.via(fabric, *way)) for way in ways):
             return one, other
     return None
 
