@@ -1,6 +1,7 @@
 """Runs a drill: each of its scenarios in turn, and then the verdict."""
 
 import dataclasses
+import os
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -8,6 +9,8 @@ from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
 
+from mrclab.common.errors import BadValue
+from mrclab.drills.judge.checks.health import Health
 from mrclab.drills.judge.summary import summarise
 from mrclab.drills.report import output
 from mrclab.drills.result import Result
@@ -35,15 +38,20 @@ def run_drill(
 
     With `out`, write the results to that folder; `force` lets them replace earlier ones, and
     `capture` adds a pcapng of each run. Pass the `lab` that the plan was loaded for, if any.
-    It is left repaired. `progress` is told what is being done, and the share that is over.
+    It is left repaired, and takes no other drill meanwhile. `progress` is told what is being
+    done, and the share that is over.
     """
     if capture and out is None:
         raise BadInput("a capture needs a folder to go to", "give `out`")
     if not (plan.simulated or lab):
         for scenario in plan.scenarios:
             machine.check_fit(scenario.fabric, plan.switch)
+    if not plan.simulated:
+        _refuse_early_health_checks(plan)
     started = datetime.now(timezone.utc)
     with ExitStack() as stack:
+        if lab:
+            stack.enter_context(lab.claim(_holder(plan)))
         draft = None if out is None else stack.enter_context(output.result_folder(Path(out), force))
         recordings = []
         for position, scenario in enumerate(plan.scenarios):
@@ -67,6 +75,21 @@ def run_drill(
     return result
 
 
+def _holder(plan: Plan) -> str:
+    return f"the drill {plan.drill.name} (process {os.getpid()})"
+
+
+def _refuse_early_health_checks(plan: Plan) -> None:
+    """Loading a drill allows for the simulator's rounds of probes. A live lab's may be longer."""
+    for scenario in plan.scenarios:
+        for check in plan.checks_on(scenario, "health"):
+            assert isinstance(check, Health)
+            try:
+                check.refuse_if_too_soon(scenario, live=True)
+            except BadValue as error:
+                raise BadInput(f"in a live lab, {error.cause}", error.remedy) from None
+
+
 def _play(
     plan: Plan, scenario: Scenario, given: Lab | None, pcap: Path | None, progress: Progress
 ) -> Recording:
@@ -82,9 +105,22 @@ def _play(
                 progress=lambda step: progress(step, 0.0),
             )
         )
+        if not given:
+            stack.enter_context(lab.claim(_holder(plan)))  # another process could attach to it
         if pcap:
             stack.enter_context(lab.capture(pcap, *scenario.leaves))
-        player = Player(lab, plan, scenario, partial(progress, f"running {scenario.name}"))
+        # Probes delay data a little, so a check must not start them in the run that it judges.
+        needs_twin = plan.checks_on(scenario, "health") and not lab.is_probing
+        twin = stack.enter_context(lab.twin()) if needs_twin else None
+
+        def report(doing: str, done: int, share: float) -> None:
+            progress(f"{doing} {scenario.name}", (done + share) / (2 if twin else 1))
+
+        player = Player(lab, plan, scenario, partial(report, "running", 0))
         recording = player.play(repair=given is not None)
+        if twin:
+            twin.start_probing()
+            player = Player(twin, plan, scenario, partial(report, "probing", 1))
+            recording.diagnoses = player.play_for_diagnoses()
     recording.capture = pcap.name if pcap else None
     return recording

@@ -4,12 +4,13 @@ It does no I/O and reads no clock. The hosts of a leaf take its spines in turn. 
 loses a probe is probed faster until it has been clean for a while.
 """
 
+import math
 from collections import deque
 from dataclasses import dataclass
 
 from mrclab.host_agent.multipath.probe_ids import ProbeIds
 from mrclab.host_agent.transport.nic import Nic
-from mrclab.host_agent.transport.timers import LONG_AGO, MIN_STALL, NEVER, Timer
+from mrclab.host_agent.transport.timers import LONG_AGO, MIN_STALL, NEVER, Timeouts, Timer
 from mrclab.host_agent.wire.packets import EndpointOp, EndpointRequest
 from mrclab.host_agent.wire.template import HeaderTemplate
 from mrclab.topo import routes
@@ -48,11 +49,19 @@ def probe_interval(fabric: Fabric, live: bool) -> float:
     return max(usual, 1.5 * probes * probe_time / LINK_SHARE)
 
 
+def probe_timeout(fabric: Fabric, jitter: float = 0.0) -> float:
+    """Seconds after which a probe counts as lost."""
+    return 2 * Timeouts.of(fabric, jitter).probe_timeout
+
+
 class Prober:
     def __init__(self, nic: Nic) -> None:
         self._nic = nic
         self._interval = probe_interval(nic.fabric, nic.timeouts.jitter > 0)
-        self._timeout = 2 * nic.timeouts.probe_timeout
+        self._timeout = probe_timeout(nic.fabric, nic.timeouts.jitter)
+        # However short the rounds, a lost probe must stay in the window after it is known lost.
+        waiting = math.ceil(self._timeout / self._interval)
+        self._window = max(WINDOW_ROUNDS, waiting + WINDOW_ROUNDS // 2)
         self._templates: dict[Target, HeaderTemplate | None] = {}
         self._samples: dict[Target, deque[Sample]] = {}
         self._probes: ProbeIds[Sample] = ProbeIds(remembered=8192)
@@ -154,7 +163,7 @@ class Prober:
             self._templates[target] = self._template(*target)
         if template := self._templates[target]:
             sample = Sample(now, returned=False)
-            samples = self._samples.setdefault(target, deque(maxlen=WINDOW_ROUNDS * SPEED_UP))
+            samples = self._samples.setdefault(target, deque(maxlen=self._window * SPEED_UP))
             samples.append(sample)
             self._unjudged.append((target, sample))
             probe = EndpointRequest(self._probes.issue(sample), EndpointOp.EV_PROBE)
@@ -167,7 +176,7 @@ class Prober:
 
     def results(self, now: float) -> dict[Target, list[tuple[float, bool]]]:
         """The recent probes of each target that have come back or have had time to."""
-        oldest = now - WINDOW_ROUNDS * self._interval
+        oldest = now - self._window * self._interval
         return {
             target: [
                 (sample.sent_at, sample.returned)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -105,6 +106,9 @@ class Backend(Protocol):
 
     def command(self, node: Node, arguments: list[str]) -> list[str]:
         """The command line that runs a program on a node."""
+
+    def claim(self, holder: str) -> AbstractContextManager[None]:
+        """Raises `BadInput`, with the holder's name, while anyone holds the lab."""
 
     def close(self) -> None:
         """Let go of the lab, and end it if this handle owns it."""

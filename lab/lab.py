@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -12,9 +12,8 @@ from mrclab.common.errors import BadInput, MrclabError, warn_ignored
 from mrclab.common.events import Event
 from mrclab.common.files import whole_file
 from mrclab.controller.depths import DepthScale
-from mrclab.host_agent.daemon.control import Jobs, Management
+from mrclab.host_agent.daemon.control import Jobs
 from mrclab.host_agent.daemon.telemetry import HostStats, Telemetry, WindowInfo
-from mrclab.host_agent.prober import probe_interval
 from mrclab.lab.backend import Backend, Capabilities, TappedFrame
 from mrclab.lab.clock import LabClock, Time
 from mrclab.lab.fault_manager import FaultManager, held, inject
@@ -22,12 +21,14 @@ from mrclab.lab.faults import Fault, FaultRecord
 from mrclab.lab.faults.kinds import Cause
 from mrclab.lab.host import Host
 from mrclab.lab.job import Job
-from mrclab.lab.observe import accounting, health, overload
+from mrclab.lab.observe import accounting, overload
 from mrclab.lab.observe.capture import Capture
+from mrclab.lab.observe.health import Finding, ProbeReport
 from mrclab.lab.observe.queues import QueueDepths
 from mrclab.lab.observe.sends import Sends
 from mrclab.lab.observe.status import LabStatus
 from mrclab.lab.parts import Link, Switch
+from mrclab.lab.probing import Probing, twin_of
 from mrclab.lab.transfer import FileRelay, Progress, Transfer, byte_count, open_input
 from mrclab.topo import names
 from mrclab.topo.routes import Route
@@ -37,9 +38,7 @@ if TYPE_CHECKING:
     from mrclab.lab.observe.trace import Explanation
     from mrclab.topo.load import FabricSource
 
-MAX_PROBING_HOSTS = 512
 MAX_CAPTURED_LINKS = 4096
-_ROUNDS_TO_A_DIAGNOSIS = 16
 
 
 class Lab(LabClock):
@@ -69,7 +68,7 @@ class Lab(LabClock):
         self._faults = backend.faults
         self._agent = backend.control
         self._job_numbers = itertools.count(1)
-        self._probing = not self.capabilities.virtual_time
+        self._probing = Probing(backend)
 
     @classmethod
     def start(
@@ -130,6 +129,17 @@ class Lab(LabClock):
     def down(self) -> None:
         """End the lab, whoever started it."""
         self._backend.shut_down()
+
+    def claim(self, holder: str) -> AbstractContextManager[None]:
+        """For a `with` block, refuse every other claim with `BadInput`, which names `holder`.
+
+        A drill claims its lab. A claim ends with its process too, and hinders no other call.
+        """
+        return self._backend.claim(holder)
+
+    def twin(self) -> "Lab":
+        """A new simulated lab with the same fabric, seed, faults and denylist, and no traffic."""
+        return Lab(twin_of(self._backend, self.seed))
 
     # Parts
 
@@ -246,6 +256,23 @@ class Lab(LabClock):
                 status = FileRelay(self._backend, job, reader, writer).run(progress)
         return Transfer.of(status, self.overload_report(before, self.stats(ends)).warning)
 
+    # Probing
+
+    @property
+    def is_probing(self) -> bool:
+        """Whether its hosts send the prober's probes."""
+        return self._probing.is_on
+
+    def start_probing(self) -> None:
+        """A live lab probes from the start. A simulated one does only once told to."""
+        self._probing.start()
+
+    def wait_for_probes(self, rounds: int = 16) -> None:
+        """Start probing, and let so many rounds pass. The default is enough to name a dead link."""
+        rounds = whole_number("rounds", rounds)
+        self.start_probing()
+        self.sleep(self._probing.time_of(rounds))
+
     # Looking
 
     def status(self) -> LabStatus:
@@ -273,26 +300,16 @@ class Lab(LabClock):
             found += events
         return sorted(found, key=lambda event: event.time)
 
-    def start_probing(self) -> None:
-        """A live lab probes from the start. A simulated one does only once asked to."""
-        if not self.fabric.probing.enabled:
-            raise BadInput("this lab's prober is off", "start it with --set probing.enabled=true")
-        if self.fabric.host_count > MAX_PROBING_HOSTS:
-            raise BadInput(f"at most {MAX_PROBING_HOSTS} hosts can probe", "use a smaller fabric")
-        if not self._probing:
-            self._probing = True
-            for host in range(self.fabric.host_count):
-                self._agent(host).call(Management.start_probing)
+    def health(self) -> list[Finding]:
+        """The faults that the probes show. It sends nothing, and lets no time pass.
 
-    def health(self) -> list[health.Finding]:
-        """The faults that the probes show. If probing has not begun, it does, and time passes."""
-        was_probing = self._probing
-        self.start_probing()
-        if not was_probing:
-            self.sleep(_ROUNDS_TO_A_DIAGNOSIS * probe_interval(self.fabric, live=False))
-        hosts = self._backend.hosts_in_use()
-        results = {host: self._agent(host).call(Telemetry.probe_results) for host in hosts}
-        return health.diagnose(self.fabric, results)
+        A simulated lab that is not probing gives what probes show in a `twin`.
+        """
+        return self.probe_report().findings
+
+    def probe_report(self) -> ProbeReport:
+        """The `findings` of `health`, and the links that the same probes leave `untested()`."""
+        return ProbeReport(self.fabric, self._probing.results())
 
     def count_frames(self) -> accounting.Reading:
         """Read every counter. The difference of two readings accounts for every frame between."""

@@ -10,6 +10,7 @@ from functools import partial
 
 from mrclab.drills.run import schedule, tables
 from mrclab.drills.run.commands import RunningCommand
+from mrclab.drills.run.diagnosis import diagnose
 from mrclab.drills.run.gauges import Gauges
 from mrclab.drills.run.injector import Injector
 from mrclab.drills.run.recorder import Recorder
@@ -77,8 +78,6 @@ class Player:
         lab, recording = self._lab, self._recording
         if faults := lab.injected:
             recording.notes.append(f"the lab had faults already: {', '.join(map(str, faults))}")
-        if self._plan.checks_on(self._scenario, "health"):
-            lab.start_probing()
         watch_tables = bool(self._plan.checks_on(self._scenario, "static-tables"))
         tables_before = tables.read(lab, self._scenario) if watch_tables else {}
         frames = lab.count_frames()
@@ -86,9 +85,7 @@ class Player:
             if repair:
                 self._stack.callback(self._injector.clean_up)
             self._log_sends()
-            for action in self._scenario.actions:
-                if action.at == 0:
-                    self._injector.act(action)
+            self._act_at_the_start()
             stats_before = lab.stats()
             self._recorder.begin()
             self._recorder.end(self._follow_schedule())
@@ -105,6 +102,28 @@ class Player:
                 recording.rewritten = tables.written_between(tables_before, tables_after, lab)
         return recording
 
+    def play_for_diagnoses(self) -> dict[float, Diagnosis]:
+        """Instead of `play`: the same traffic and faults, until health has last been asked."""
+        lab, recording = self._lab, self._recording
+        last = max(self._health_times())
+        with self._stack:
+            self._act_at_the_start()
+            recording.origin = lab.now
+            self._plan_scenario()
+            for part in range(schedule.SAMPLES):
+                share = part / schedule.SAMPLES
+                self._at(share * last, _Turn.LOOK, partial(self._progress, share))
+            while last not in recording.diagnoses:
+                task = heapq.heappop(self._tasks)
+                lab.sleep_until(recording.origin + task.at)
+                task.work()
+        return recording.diagnoses
+
+    def _act_at_the_start(self) -> None:
+        for action in self._scenario.actions:
+            if action.at == 0:
+                self._injector.act(action)
+
     def _log_sends(self) -> None:
         scenario = self._scenario
         faults = (action for action in scenario.actions if action.do in timeline.FAULTS)
@@ -118,7 +137,11 @@ class Player:
         if time <= self._scenario.duration:
             heapq.heappush(self._tasks, _Task(time, turn, next(self._numbers), work))
 
-    def _plan_tasks(self) -> None:
+    def _health_times(self) -> set[float]:
+        checks = self._plan.checks_on(self._scenario, "health")
+        return {self._scenario.health_time(check.at) for check in checks}
+
+    def _plan_scenario(self) -> None:
         scenario = self._scenario
         for job in scenario.jobs:
             self._at(job.start, _Turn.START, partial(self._start, job))
@@ -127,8 +150,13 @@ class Player:
         for action in scenario.actions:
             if action.at:
                 self._at(action.at, _Turn.ACT, partial(self._injector.act, action))
-        for at in {scenario.health_time(c.at) for c in self._plan.checks_on(scenario, "health")}:
-            self._at(at, _Turn.DIAGNOSE, partial(self._diagnose, at))
+        if self._lab.is_probing:
+            for at in self._health_times():
+                self._at(at, _Turn.DIAGNOSE, partial(self._diagnose, at))
+
+    def _plan_tasks(self) -> None:
+        scenario = self._scenario
+        self._plan_scenario()
         for edge in schedule.edges(self._plan, scenario):
             self._plan_edge(edge)
         self._at(scenario.duration - self._recorder.lead, _Turn.LOOK, self._recorder.read)
@@ -210,9 +238,12 @@ class Player:
                 command.stop()
 
     def _diagnose(self, at: float) -> None:
-        in_force = (outage for outage in self._injector.outages() if outage.end is None)
-        faulty = list(dict.fromkeys(str(outage.place) for outage in in_force))
-        self._recording.diagnoses[at] = Diagnosis(self._lab.health(), faulty)
+        faulty: dict[str, float] = {}
+        for outage in self._injector.outages():
+            if outage.end is None:
+                certain_at = self._recording.origin + outage.start + outage.injection_time
+                faulty.setdefault(str(outage.place), certain_at)
+        self._recording.diagnoses[at] = diagnose(self._lab, faulty)
 
     def _stop_traffic(self) -> None:
         recording = self._recording

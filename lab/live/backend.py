@@ -5,13 +5,15 @@ import select
 import signal
 import socket
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from mrclab.common import rpc
-from mrclab.common.errors import BadInput, MrclabError
+from mrclab.common.errors import BadInput, Failed, MrclabError
 from mrclab.common.interrupts import uninterrupted
 from mrclab.host_agent.daemon.control import Control
 from mrclab.lab.backend import Processes
+from mrclab.lab.claim import claim_folder
 from mrclab.lab.fault_manager import FaultManager
 from mrclab.lab.live import enter, tap
 from mrclab.lab.live.folder import LabFolder, running_labs
@@ -97,6 +99,16 @@ class LiveBackend:
         network = f"/proc/{self._pid}/root{self._supervisor.call(Supervision.network_of, node)}"
         where = [str(self._pid), network, str(self._folder.path), str(node)]
         return [*enter.python_command(enter.__name__), *where, *arguments]
+
+    @contextmanager
+    def claim(self, holder: str) -> Iterator[None]:
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(claim_folder(self._folder.path, holder))
+            except FileNotFoundError:
+                cause = f"the lab {self._folder.name} has gone down"
+                raise Failed(cause, "`mrclab up` starts it again") from None
+            yield
 
     def close(self) -> None:
         if self._lifeline:

@@ -8,7 +8,7 @@ from mrclab.common.units import format_share
 from mrclab.host_agent.prober import Target
 from mrclab.topo import names
 from mrclab.topo.fabric import Fabric
-from mrclab.topo.names import Node
+from mrclab.topo.names import Link, Node
 
 Samples = list[tuple[float, bool]]
 """When each probe was sent, and whether it came back."""
@@ -39,6 +39,11 @@ class Finding:
     """How many the estimate rests on."""
     alternatives: tuple[tuple[str, ...], ...] = ()
     """Other causes that would look the same to the probes."""
+
+    @property
+    def suspects(self) -> frozenset[str]:
+        """The names of its link or switch, and of the alternatives."""
+        return frozenset("-".join(nodes) for nodes in (self.nodes, *self.alternatives))
 
     def __str__(self) -> str:
         what = "forwards nothing" if self.loss == 1 else f"loses {format_share(self.loss)}"
@@ -88,6 +93,37 @@ class _Evidence:
     def one_way_loss(self) -> float:
         # The first loss opened the record, so it is no sample of the rate.
         return 1.0 if self.is_dead else 1 - math.sqrt(1 - (self.losses - 1) / (self.probes - 1))
+
+
+class ProbeReport:
+    """One reading of every host's recent probes, from `Lab.probe_report`."""
+
+    def __init__(self, fabric: Fabric, results: Results) -> None:
+        self._fabric = fabric
+        self._results = results
+        self.findings = diagnose(fabric, results)
+
+    def untested(self, since: float = -math.inf) -> list[Link]:
+        """The links that no finding explains, and that no probe sent since then has come back over.
+
+        Those that only faulty links lead to are left out: no wait would bring evidence of them.
+        """
+        fabric, proven = self._fabric, set()
+        for host, targets in self._results.items():
+            for (plane, spine), samples in targets.items():
+                if any(returned and sent_at >= since for sent_at, returned in samples):
+                    leaf = fabric.leaf_of(host, plane)
+                    proven.add(names.link(names.host(host), leaf))
+                    if spine is not None:
+                        proven.add(names.link(leaf, names.spine(plane, spine)))
+        blamed = {name for finding in self.findings for name in finding.suspects}
+        unblamed = [link for link in fabric.links() if blamed.isdisjoint(map(str, (link, *link)))]
+        reached = {link.upper for link in unblamed if link.lower.is_host}
+        return [
+            link
+            for link in unblamed
+            if link not in proven and (link.lower.is_host or link.lower in reached)
+        ]
 
 
 def diagnose(fabric: Fabric, results: Results) -> list[Finding]:

@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 
 from mrclab.common.errors import BadInput, Failed
 from mrclab.common.rpc import Arguments, Local, Method, Result, Service
 from mrclab.host_agent.daemon.control import Control
 from mrclab.lab.backend import LabInfo, Processes, TappedFrame
+from mrclab.lab.claim import LocalClaim
 from mrclab.lab.fault_manager import FaultManager
 from mrclab.lab.faults import Direction, directions
 from mrclab.lab.faults.board import FaultBoard
@@ -66,6 +67,7 @@ class SimBackend:
         self.network = SimNetwork(fabric, seed, board)
         manager = FaultManager(fabric, self.network, board)
         self.faults: Service[FaultManager] = Local(manager)
+        self._claim = LocalClaim(name)
         self._step = Sizing.of(fabric).base_rtt
         for switch in fabric.switches():
             manager.boot(switch)
@@ -97,6 +99,9 @@ class SimBackend:
 
     def command(self, node: Node, arguments: list[str]) -> list[str]:
         raise BadInput("a simulated host cannot run programs", "use a live lab")
+
+    def claim(self, holder: str) -> AbstractContextManager[None]:
+        return self._claim.held_by(holder)
 
     def close(self) -> None:
         """There is nothing but memory to free."""

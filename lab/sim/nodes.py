@@ -10,7 +10,7 @@ from mrclab.controller.depths import COUNTER, DepthScale, Histogram, read_rows
 from mrclab.controller.entries import PORT_COUNTERS, Boot, common_entries, port_entries
 from mrclab.controller.readings import CountedEntry, CounterCells
 from mrclab.host_agent.agent import Agent
-from mrclab.host_agent.daemon.control import Control, Jobs, Verbs
+from mrclab.host_agent.daemon.control import Control, Jobs, SendLogging, Verbs
 from mrclab.host_agent.daemon.telemetry import Telemetry
 from mrclab.lab import programs
 from mrclab.lab.ports import PortNumbers
@@ -27,6 +27,8 @@ _MAX_EAGER_PORTS = 64
 """A switch with more gets the entries of a port only when a frame needs them."""
 
 _OTHER_READS = {Jobs.job_status, Jobs.detached_jobs, Verbs.read_memory, Verbs.qp_state, Verbs.poll}
+_LOGGING = {SendLogging.take_send_log, SendLogging.stop_send_log}
+"""These send nothing either, but the host must be in use to keep the log."""
 
 
 def only_reads(method: Callable[..., object]) -> bool:
@@ -57,7 +59,8 @@ class SimHost:
         except Exception as error:
             raise plugins.blame(error) or error from None
         finally:
-            if not only_reads(method):  # an extra `transmit` would shift the turns of the QPs
+            # An extra `transmit` would shift the turns of the QPs.
+            if not (only_reads(method) or method in _LOGGING):
                 self._run()
 
     def receive(self, plane: int, frame: bytes) -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from scapy.utils import RawPcapNgReader
 
+from mrclab.host_agent.prober import probe_interval
 from mrclab.lab import JobSpec, Lab, NackReason, QpOptions
 
 STORED = Path(__file__).parents[1] / "data/digests.json"
@@ -76,7 +77,8 @@ def half_the_spines_hang(lab):
 def probing(lab):
     lab.link("p0l0-p0s1").loss("30%")
     lab.switch("p1s0").hang()
-    lab.health()
+    lab.start_probing()
+    lab.sleep(16 * probe_interval(lab.fabric, live=False))
 
 
 def verbs(lab):

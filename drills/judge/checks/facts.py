@@ -5,17 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import ClassVar
 
-from mrclab.common.errors import BadValue, at_key
-from mrclab.common.fields import Time, setting
 from mrclab.common.units import format_size
 from mrclab.drills.result import CheckResult
 from mrclab.drills.run.recording import Periods, Recording
-from mrclab.drills.spec import timeline
 from mrclab.drills.spec.checks import Check, Criterion, OfJob, register_check
-from mrclab.drills.spec.items import Names
-from mrclab.drills.spec.scenario import Scenario
 from mrclab.drills.spec.traffic import PlannedJob
-from mrclab.lab.lab import MAX_PROBING_HOSTS
 
 MAX_SHOWN = 3
 
@@ -99,43 +93,6 @@ class ExitStatus(OfJob, FactCheck):
         ran = [each for each in recording.commands if self.job in (None, each.job)]
         problems = [f"{each.job} on {each.host} {each.ending}" for each in ran if each.status != 0]
         return problems, f"0 on {', '.join(dict.fromkeys(each.host for each in ran))}"
-
-
-@register_check("health", "what health named")
-class Health(FactCheck):
-    """`mrclab health` names the faults in force, and nothing else."""
-
-    at: Time | None = setting(None, "When to ask. Default: before the first repair.")
-    names: Names | None = setting(None, "All that it must name. Default: the faults.")
-
-    limit = "the faults and nothing else"
-
-    def resolve(self, scenario: Scenario, other_runs: list[str]) -> Criterion:
-        fabric = scenario.fabric
-        if not fabric.probing.enabled or fabric.host_count > MAX_PROBING_HOSTS:
-            cause = f"health needs probing.enabled and at most {MAX_PROBING_HOSTS} hosts"
-            raise BadValue(("check",), cause, "change the fabric, or remove the check")
-        if scenario.health_time(self.at) > scenario.duration:
-            raise BadValue(("at",), "is after the drill's end", "raise `duration`")
-        with at_key("names"):
-            for name in self.names or ():
-                timeline.place(fabric, name)
-        return super().resolve(scenario, other_runs)
-
-    def examine(self, recording: Recording) -> tuple[list[str], str]:
-        scenario = recording.scenario
-        diagnosis = recording.diagnoses[scenario.health_time(self.at)]
-        expected = diagnosis.faulty
-        if self.names is not None:
-            expected = [str(timeline.place(scenario.fabric, name)) for name in self.names]
-        problems, named = [], set()
-        for finding in diagnosis.findings:
-            suspects = {"-".join(nodes) for nodes in (finding.nodes, *finding.alternatives)}
-            named |= suspects
-            if suspects.isdisjoint(expected):
-                problems.append(f"wrongly said: {finding}")
-        problems += [f"did not name {name}" for name in expected if name not in named]
-        return problems, "; ".join(map(str, diagnosis.findings)) or "nothing"
 
 
 @register_check("static-tables", "tables written between boots")

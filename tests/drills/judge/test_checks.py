@@ -110,7 +110,7 @@ def test_failover_is_not_passed_by_a_fault_that_no_traffic_crossed():
     ("keys", "passed", "measured"),
     [
         ({}, True, "p0l0-p0s0 forwards nothing"),
-        ({"at": "101 frames"}, False, "did not name p0l0-p0s0"),
+        ({"at": "99 frames", "names": "p0l0-p0s0"}, False, "did not name p0l0-p0s0"),
         ({"names": []}, False, "wrongly said: p0l0-p0s0 forwards nothing"),
     ],
 )

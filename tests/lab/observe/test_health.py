@@ -95,3 +95,44 @@ def test_probes_use_under_2_percent_of_any_link_even_with_every_spine_dead(rate)
         for old, new in zip(before, lab.switch("p0l0").tables().ports, strict=True)
     ]
     assert 0 < max(frames) * PROBE_SIZE * 8 / 10 < 0.02 * lab.fabric.link_rate
+
+
+@pytest.mark.parametrize("rate", ["2.5Mbit", "400Gbit"])
+def test_a_lab_that_is_not_probing_answers_at_once_and_stays_silent(rate):
+    lab = Lab.start("tiny", {"link_rate": rate}, sim=True)
+    assert named(lab) == set()
+    with lab.switch("p1s0").hang():
+        lab.link("p0l0-p0s1").loss("30%")
+        assert named(lab) == {"p1s0", "p0l0-p0s1"}
+    assert named(lab) == {"p0l0-p0s1"}
+    assert (lab.now, lab.is_probing, lab.stats()) == (0, False, {})
+
+
+def test_waiting_for_a_slight_loss_to_be_named_ends_without_probing_too():
+    lab = Lab.start("tiny", {"planes": 1}, sim=True, seed=1)
+    lab.link("p0l0-p0s1").loss("3%")
+    assert named(lab) == set()
+    while not lab.health() and lab.now < 1000:
+        lab.sleep(5)
+    assert named(lab) == {"p0l0-p0s1"}
+
+
+@pytest.mark.parametrize(
+    "keys", [{}, {"link_rate": "400Gbit"}, {"link_rate": "400Gbit", "probing.interval": "1 frames"}]
+)
+def test_waiting_for_probes_gives_evidence_on_every_link(keys):
+    lab = Lab.start("tiny", keys, sim=True)
+    lab.link("p0l0-p0s1").down()
+    lab.start_probing()
+    assert (named(lab), len(lab.probe_report().untested())) == (set(), len(lab.links))
+    lab.wait_for_probes()
+    report = lab.probe_report()
+    assert (named(lab), report.untested()) == ({"p0l0-p0s1"}, [])
+    assert len(report.untested(since=lab.now + 1)) == len(lab.links) - 1
+
+
+def test_links_that_no_probe_could_reach_are_not_waited_for():
+    lab = Lab.start("small", TWO_PLANES | {"missing_links": ["h0-p0l0", "h1-p0l0"]}, sim=True)
+    lab.switch("p1l2").stop()
+    lab.wait_for_probes()
+    assert (named(lab), lab.probe_report().untested()) == ({"p1l2"}, [])

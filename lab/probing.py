@@ -1,0 +1,75 @@
+"""Starts a lab's probers, and reads what they have seen without disturbing the lab."""
+
+import math
+
+from mrclab.common.errors import BadInput
+from mrclab.host_agent.daemon.control import Management
+from mrclab.host_agent.daemon.telemetry import Telemetry
+from mrclab.host_agent.prober import WINDOW_ROUNDS, probe_interval, probe_timeout
+from mrclab.lab.backend import Backend, Capabilities
+from mrclab.lab.clock import LabClock
+from mrclab.lab.fault_manager import FaultManager
+from mrclab.lab.observe.health import Results
+
+MAX_PROBING_HOSTS = 512
+
+
+def twin_of(backend: Backend, seed: int) -> Backend:
+    """A new simulation of the same fabric, with the same faults and denylist, and no traffic."""
+    from mrclab.lab.sim.backend import SimBackend
+
+    twin = SimBackend(backend.info.fabric, seed, backend.info.name)
+    for cause in backend.faults.call(FaultManager.causes):
+        twin.faults.call(FaultManager.inject, cause)
+    return twin
+
+
+class Probing:
+    """A live lab probes from the start. A simulated one does only once it is told to."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._fabric = backend.info.fabric
+        self._is_live = not Capabilities.of(backend.info.kind).virtual_time
+        self.is_on = self._is_live and self._fabric.probing.enabled
+        self._of_twin: tuple[object, Results] = None, {}
+        """The latest twin's results, after what they depend on."""
+
+    def _require_prober(self) -> None:
+        if not self._fabric.probing.enabled:
+            raise BadInput("this lab's prober is off", "start it with --set probing.enabled=true")
+        if self._fabric.host_count > MAX_PROBING_HOSTS:
+            raise BadInput(f"at most {MAX_PROBING_HOSTS} hosts can probe", "use a smaller fabric")
+
+    def start(self) -> None:
+        self._require_prober()
+        if not self.is_on:
+            self.is_on = True
+            for host in range(self._fabric.host_count):
+                self._backend.control(host).call(Management.start_probing)
+
+    def time_of(self, rounds: int) -> float:
+        """Until so many rounds have been sent, and the last has had its time to come back."""
+        return rounds * probe_interval(self._fabric, self._is_live) + probe_timeout(self._fabric)
+
+    def results(self) -> Results:
+        """The lab's own recent probes; or a twin's, if it sends none."""
+        self._require_prober()
+        if not self.is_on:
+            return self._probe_a_twin()
+        hosts, agent = self._backend.hosts_in_use(), self._backend.control
+        return {host: agent(host).call(Telemetry.probe_results) for host in hosts}
+
+    def _probe_a_twin(self) -> Results:
+        # A real prober's window fills with new probes as time passes, so a twin's luck changes
+        # as often. Whoever waits for a slight loss to be named then does not wait for ever.
+        window = self.time_of(WINDOW_ROUNDS)
+        seed = self._backend.info.seed + math.floor(self._backend.now() / window)
+        state = seed, self._backend.faults.call(FaultManager.causes)
+        if state != self._of_twin[0]:
+            twin = twin_of(self._backend, seed)
+            probing = Probing(twin)
+            probing.start()
+            LabClock(twin).sleep(window)
+            self._of_twin = state, probing.results()
+        return self._of_twin[1]
