@@ -6,9 +6,10 @@ import multiprocessing
 import os
 import signal
 from collections.abc import Callable, Generator, Mapping
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
+from types import ModuleType
 
 from mrclab.common.errors import BadInput, MachineCannot, MrclabError
 from mrclab.drills.result import Result
@@ -65,6 +66,18 @@ def _on_processes(count: int, plans: Mapping[str, Plan]) -> Finished:
                 worker.kill()
 
 
+def _greet(distributed: ModuleType, address: str) -> None:
+    """A Client's timeout leaves out the handshake, which a stopped scheduler never answers."""
+
+    async def shake_hands() -> None:
+        security = distributed.Security().get_connection_args("client")
+        connecting = distributed.comm.connect(address, CONNECT_TIMEOUT, **security)
+        await (await asyncio.wait_for(connecting, CONNECT_TIMEOUT)).close()
+
+    with ThreadPoolExecutor(1) as thread:  # the caller's may have an event loop already
+        thread.submit(asyncio.run, shake_hands()).result()
+
+
 def _on_dask(address: str, plans: Mapping[str, Plan]) -> Finished:
     try:
         distributed = importlib.import_module("distributed")
@@ -72,6 +85,7 @@ def _on_dask(address: str, plans: Mapping[str, Plan]) -> Finished:
         raise MachineCannot("--scheduler needs Dask", "run `pip install 'mrclab[dask]'`") from None
     try:
         distributed.comm.resolve_address(address)  # a Client is slow to give up on a bad address
+        _greet(distributed, address)
         client = distributed.Client(address, timeout=CONNECT_TIMEOUT, set_as_default=False)
     except (OSError, ValueError, asyncio.TimeoutError):
         remedy = "check it, or start one with `dask scheduler`"
