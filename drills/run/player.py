@@ -10,11 +10,11 @@ from functools import partial
 
 from mrclab.drills.run import schedule, tables
 from mrclab.drills.run.commands import RunningCommand
-from mrclab.drills.run.diagnosis import diagnose
+from mrclab.drills.run.diagnosis import Diagnosis, diagnose
 from mrclab.drills.run.gauges import Gauges
 from mrclab.drills.run.injector import Injector
 from mrclab.drills.run.recorder import Recorder
-from mrclab.drills.run.recording import Diagnosis, Recording
+from mrclab.drills.run.recording import Recording
 from mrclab.drills.spec import timeline
 from mrclab.drills.spec.plan import Plan
 from mrclab.drills.spec.scenario import Scenario

@@ -4,23 +4,15 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from mrclab.drills.result import CommandResult
+from mrclab.drills.run.diagnosis import Diagnosis
 from mrclab.drills.run.gauges import GaugeReadings
 from mrclab.drills.run.outages import Outage
 from mrclab.drills.run.readings import FlowKey, Readings, Sample
 from mrclab.drills.spec.scenario import Scenario, Window
-from mrclab.lab import Event, Finding, JobStatus
+from mrclab.lab import Event, JobStatus
 from mrclab.lab.observe.accounting import Balance
 from mrclab.lab.observe.overload import OverloadReport
 from mrclab.lab.observe.sends import Sends
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    """What `health` found at one time."""
-
-    findings: list[Finding]
-    faulty: list[str]
-    """The places that really had a fault."""
 
 
 @dataclass

@@ -82,7 +82,9 @@ class Load:
     slow_probes: int = 0
     """Those of them that took longer than the base RTT."""
     stalled_seconds: float = 0.0
-    """The time for which it, or a switch that held one of its probes, did not run at all."""
+    """The time for which it did not run at all."""
+    held_seconds: float = 0.0
+    """The time for which one of its probes was held up, as by a switch that did not run."""
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,7 @@ class Telemetry:
                 self._load,
                 probes=agent.prober.returned,
                 slow_probes=agent.prober.slow,
-                stalled_seconds=max(self._load.stalled_seconds, agent.prober.held_seconds),
+                held_seconds=agent.prober.held_seconds,
             ),
             ports_down=tuple(plane for plane, port in agent.nic.ports.items() if not port.up),
             paths={

@@ -66,7 +66,11 @@ def assess(
         old, new = before[host], after[host]
         elapsed = max(new.time - old.time, _MIN_SECONDS)
         late = max(late, (new.load.late_seconds - old.load.late_seconds) / elapsed)
-        stalled = max(stalled, new.load.stalled_seconds - old.load.stalled_seconds)
+        stalled = max(
+            stalled,
+            new.load.stalled_seconds - old.load.stalled_seconds,
+            new.load.held_seconds - old.load.held_seconds,
+        )
         probes += new.load.probes - old.load.probes
         slow += new.load.slow_probes - old.load.slow_probes
         if not frame_hops:  # or frame accounting has counted these already

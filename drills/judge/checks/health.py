@@ -4,7 +4,6 @@ from mrclab.common.errors import BadValue, at_key
 from mrclab.common.fields import Time, setting
 from mrclab.common.units import format_duration
 from mrclab.drills.judge.checks.facts import FactCheck
-from mrclab.drills.run.diagnosis import ProbedDiagnosis
 from mrclab.drills.run.recording import Recording
 from mrclab.drills.spec import timeline
 from mrclab.drills.spec.checks import Criterion, register_check
@@ -52,7 +51,6 @@ class Health(FactCheck):
     def examine(self, recording: Recording) -> tuple[list[str], str]:
         scenario = recording.scenario
         diagnosis = recording.diagnoses[scenario.health_time(self.at)]
-        assert isinstance(diagnosis, ProbedDiagnosis)
         expected = diagnosis.faulty
         if self.names is not None:
             expected = [str(timeline.place(scenario.fabric, name)) for name in self.names]

@@ -14,6 +14,7 @@ from mrclab.drills.run.player import Player
 from mrclab.drills.run.readings import Measured, Readings, Sample
 from mrclab.host_agent.daemon.telemetry import Load
 from mrclab.lab import JobSpec, Lab
+from mrclab.lab.observe import overload
 from mrclab.lab.observe.overload import assess
 from support.drills import FABRIC, small_drill
 
@@ -104,3 +105,11 @@ def test_a_total_between_two_readings_has_their_difference_as_its_error():
 def test_a_quotient_has_the_error_of_its_worst_case():
     assert (Measured(90, 10) / Measured(50, 10)).error == pytest.approx(100 / 40 - 90 / 50)
     assert (Measured(90, 10) / 2).error == 5
+
+
+def test_a_held_probe_counts_though_the_agent_stalled_for_longer_before():
+    with Lab.start("tiny", sim=True) as lab:
+        stats = lab.host("h0").stats()
+    before = dataclasses.replace(stats, load=Load(stalled_seconds=5))
+    after = dataclasses.replace(stats, load=Load(stalled_seconds=5, held_seconds=2))
+    assert overload.assess(lab.fabric, {0: before}, {0: after}).stalled == 2
