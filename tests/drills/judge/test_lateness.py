@@ -14,7 +14,6 @@ from mrclab.drills.run.player import Player
 from mrclab.drills.run.readings import Measured, Readings, Sample
 from mrclab.host_agent.daemon.telemetry import Load
 from mrclab.lab import JobSpec, Lab
-from mrclab.lab.observe import overload
 from mrclab.lab.observe.overload import assess
 from support.drills import FABRIC, small_drill
 
@@ -112,4 +111,4 @@ def test_a_held_probe_counts_though_the_agent_stalled_for_longer_before():
         stats = lab.host("h0").stats()
     before = dataclasses.replace(stats, load=Load(stalled_seconds=5))
     after = dataclasses.replace(stats, load=Load(stalled_seconds=5, held_seconds=2))
-    assert overload.assess(lab.fabric, {0: before}, {0: after}).stalled == 2
+    assert assess(lab.fabric, {0: before}, {0: after}).stalled == 2
