@@ -18,7 +18,7 @@ from mrclab.topo.routes import Route
 
 def harms(outage: Outage, route: Sequence[Node]) -> bool:
     """Whether the fault drops what goes along the route."""
-    return not outage.directions.isdisjoint(pairwise(route))
+    return outage.loss > 0 and not outage.directions.isdisjoint(pairwise(route))
 
 
 class Crossing:

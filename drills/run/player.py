@@ -169,12 +169,12 @@ class Player:
             self._at(time - self._recorder.lead, _Turn.LOOK, self._recorder.read)
         self._at(time, _Turn.LOOK_AGAIN if self._is_live else _Turn.LOOK, self._recorder.edge)
 
-    def _plan_sample(self) -> None:
+    def _plan_sample(self, not_before: float = 0.0) -> None:
         samples = self._recording.samples
         if len(samples) > 2 * schedule.SAMPLES:
             self._recorder.thin_out()
             self._interval *= 2
-        time = len(samples) * self._interval
+        time = max(len(samples) * self._interval, not_before)
         if time + self._interval / 2 < self._scenario.duration:
             self._at(time, _Turn.LOOK, self._sample)
 
@@ -207,8 +207,10 @@ class Player:
     # What is done
 
     def _sample(self) -> None:
+        began = self._recorder.now
         self._recorder.sample()
-        self._plan_sample()
+        # Charts must not hold a live timeline up, so slow readings get at most half of the time.
+        self._plan_sample(not_before=2 * self._recorder.now - began if self._is_live else 0.0)
         if self._awaits_last_repair:
             self._plan_settling()
         self._progress(self._recorder.share_done)
@@ -240,7 +242,7 @@ class Player:
     def _diagnose(self, at: float) -> None:
         faulty: dict[str, float] = {}
         for outage in self._injector.outages():
-            if outage.end is None:
+            if outage.end is None and outage.loss:
                 certain_at = self._recording.origin + outage.start + outage.injection_time
                 faulty.setdefault(str(outage.place), certain_at)
         self._recording.diagnoses[at] = diagnose(self._lab, faulty)

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import Generic, TypeVar
 
@@ -107,6 +107,8 @@ class Action:
     serial: tuple[int, int] | None = None
     """Tells a fault or a deny from all others at its place. The end of its `lasts` has it too."""
     lasts: float | None = None
+    is_control: bool = False
+    """Whether it is a loss of 0 that ends no earlier one, as in a sweep over losses."""
 
     def cause(self, fabric: Fabric, drill: Hashable = "drill") -> kinds.Cause | None:
         """What it injects; None for an action that undoes. `drill` tells one run from another."""
@@ -118,7 +120,8 @@ class Action:
         only_from = fabric.node(self.target.split("-")[0]) if self.one_way else None
         # A loss that passes comes on top of the others. One that stays sets a new level.
         adds = self.lasts is not None and self.loss > 0
-        return kinds.Loss(where, self.loss, only_from, set_by=None if adds else drill)
+        set_by = None if adds else drill
+        return kinds.Loss(where, self.loss, only_from, set_by, is_control=self.is_control)
 
 
 class Ledger(Generic[Held]):
@@ -160,8 +163,21 @@ def expand(
             rng = Random(f"{seed}/timeline/{position}")
             actions += _actions(items[position], position, targets, fabric, duration, rng)
     actions = sorted((a for a in actions if a.at <= duration), key=lambda action: action.at)
+    actions = list(_mark_controls(actions, fabric))
     _rehearse(actions, fabric)
     return actions
+
+
+def _mark_controls(actions: Iterable[Action], fabric: Fabric) -> Iterator[Action]:
+    lossy: set[Place] = set()
+    for action in actions:
+        if action.do != "link-loss":
+            yield action
+        elif action.loss:
+            lossy.add(place(fabric, action.target))
+            yield action
+        else:
+            yield replace(action, is_control=place(fabric, action.target) not in lossy)
 
 
 def _targets_of_each(items: Sequence[TimelineItem], fabric: Fabric) -> list[list[str]]:

@@ -90,6 +90,8 @@ class Loss(Cause):
     only_from: Node | None = None
     set_by: Hashable = None
     """Who set it, if it is to replace the losses that they set before. Others add to it."""
+    is_control: bool = False
+    """A share of 0 that stands where other runs have a loss, so that it marks the same phases."""
 
     kind = "link_loss"
     wording = "loses {loss} {way}"
@@ -108,7 +110,7 @@ class Loss(Cause):
 
     @property
     def acts(self) -> bool:
-        return self.share > 0
+        return self.share > 0 or self.is_control
 
     @property
     def news(self) -> tuple[str, str]:

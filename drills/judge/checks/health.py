@@ -74,7 +74,7 @@ def _faulty_since(scenario: Scenario, asked: float) -> dict[timeline.Place, floa
     for action in done:
         if cause := action.cause(scenario.fabric):
             ledger.add(action, action)
-            in_force += [action] if cause.acts else []
+            in_force += [action] if cause.loss else []
         else:
             undone = ledger.undo(action)
             in_force = [fault for fault in in_force if fault not in undone]

@@ -134,3 +134,14 @@ def test_a_table_written_between_boots_is_caught(tamper):
         result = run_drill(load_drill(drill, lab=lab), lab=lab, progress=delete_an_entry)
     assert result.checks[-1].passed != tamper
     assert ("p0s0 was written to" in result.checks[-1].measured) == tamper
+
+
+def test_a_loss_of_none_marks_the_phases_unless_it_ends_an_earlier_loss():
+    loss = {"do": "link-loss", "target": "p0l0-p0s0", "at": "100 frames"}
+    during = {"check": "goodput", "phase": "during", "min": "99%", "of": "before"}
+    result = simulate(timeline=[loss | {"loss": "0%"}], checks=[during, {"check": "health"}])
+    assert result.passed and result.checks[1].value == pytest.approx(1, abs=0.01)
+
+    timeline = [loss | {"loss": "20%"}, loss | {"loss": "0%", "at": "200 frames"}]
+    (fault,) = simulate(timeline=timeline).runs[0].faults
+    assert fault.end == pytest.approx(2 * fault.start)
