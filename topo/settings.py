@@ -16,6 +16,7 @@ FORMAT_VERSION = 1
 PATH_POLICIES = {
     "spray": "mrclab.host_agent.multipath.policy:Spray",
     "random": "mrclab.host_agent.multipath.policy:PathPolicy",
+    "steer": "mrclab.host_agent.multipath.policy:Steer",
 }
 CONGESTION_CONTROLS = {
     "nscc": "mrclab.host_agent.congestion.nscc:Nscc",
@@ -52,7 +53,7 @@ class TransportSettings(Section):
     kind: Annotated[str, one_of("mrc", "roce")] = setting(
         "mrc", "MRC, or the single-path RoCE-like baseline."
     )
-    path_policy: str = setting("spray", "spray, random, or your own as file.py:Class.")
+    path_policy: str = setting("spray", "spray, random, steer, or your own as file.py:Class.")
     congestion_control: str = setting("nscc", "nscc, fixed, or your own as file.py:Class.")
     failover: bool = setting(True, "Whether senders retire paths that lose packets.")
     active_paths: int = setting(

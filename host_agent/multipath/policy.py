@@ -52,3 +52,33 @@ class Spray(PathPolicy):
         remaining = self._rounds[plane] = list(paths)
         self.rng.shuffle(remaining)
         return remaining.pop()
+
+
+class Steer(Spray):
+    """Sprays, but moves wholly off a path that a mark or a trim shows to be congested.
+
+    It stays off until it needs that path again: it never avoids more than half of a plane's
+    paths, rounded up, so congestion on those in use brings back the one that it left first.
+    """
+
+    def __init__(self, rng: Random) -> None:
+        super().__init__(rng)
+        self._avoided: dict[int, dict[Path, None]] = {}
+        """By plane, in the order in which they were left."""
+
+    def choose(self, plane: int, paths: Sequence[Path]) -> Path:
+        """The next of this round that is not avoided."""
+        avoided = self._avoided.get(plane)
+        if not avoided:
+            return super().choose(plane, paths)
+        fewest = max(1, len(paths) // 2)
+        while len(wanted := [path for path in paths if path not in avoided]) < fewest:
+            del avoided[next(iter(avoided))]
+        while (path := super().choose(plane, wanted)) in avoided:
+            pass  # it was left over from a round that began before it was congested
+        return path
+
+    def on_feedback(self, path: Path, rtt: float, congested: bool) -> None:
+        """Leave a congested path."""
+        if congested:
+            self._avoided.setdefault(path.plane, {}).setdefault(path)
