@@ -191,6 +191,8 @@ class FaultResult:
     worst flow. None if no flow was there to meet it, or if some data never was sent again."""
     recovery: float | None
     """From the repair until each flow that had crossed it did again; None if one did not."""
+    ev: str | None = None
+    """The one EV whose frames it hit, like p0s1; None for all."""
 
 
 @dataclass(frozen=True)

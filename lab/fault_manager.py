@@ -111,7 +111,7 @@ class FaultManager:
                     names.link(*direction)
                     for place in places
                     for direction, condition in self._conditions(place).items()
-                    if condition.loss
+                    if any(condition.losses)
                 },
                 loss_changes=self._loss_changes.copy(),
             )
@@ -246,7 +246,7 @@ class FaultManager:
             after = self._conditions(place)
             changes = {way: (old, after[way]) for way, old in before.items() if old != after[way]}
             self._loss_changes.update(
-                names.link(*way) for way, (old, new) in changes.items() if old.loss != new.loss
+                names.link(*way) for way, (old, new) in changes.items() if old.losses != new.losses
             )
             try:
                 if changes:

@@ -14,6 +14,7 @@ from mrclab.lab.fault_manager import FaultManager, inject
 from mrclab.lab.faults import Fault
 from mrclab.lab.faults.kinds import Cause, Cut, Denial, Hang, Loss, Stop
 from mrclab.topo import names
+from mrclab.topo.evs import ev_across
 
 
 class _Part:
@@ -56,6 +57,7 @@ class Link(_Part):
     def __init__(self, backend: Backend, clock: LabClock, one: names.Node, other: names.Node):
         self._link = names.link(one, other)
         self._named_first = one
+        self._fabric = backend.info.fabric
         super().__init__(backend, clock, self._link)
 
     def down(self) -> Fault:
@@ -66,18 +68,28 @@ class Link(_Part):
         """Clear every fault of this link."""
         self._faults.call(FaultManager.clear_place, self._link)
 
-    def loss(self, share: float | str, one_way: bool = False, *, add: bool = False) -> Fault:
+    def loss(
+        self,
+        share: float | str,
+        one_way: bool = False,
+        *,
+        add: bool = False,
+        ev: int | str | None = None,
+    ) -> Fault:
         """Lose frames at random; `one_way`, only those sent by the end that was named first.
 
         Until it is cleared, it replaces the loss that was set before, so a share of 0 ends the
         loss. With `add`, it replaces nothing and is not replaced: frames must survive each loss.
+        With `ev`, a number or a name like `p0s1`, only frames with that EV are lost.
         """
         loss = parse_share(share) if isinstance(share, str) else share
         if not 0 <= loss <= 1:
             remedy = "give a number from 0 to 1, or text like 20%"
             raise BadInput(f"{share!r} is not a share", remedy)
         only_from = self._named_first if one_way else None
-        return inject(self._faults, Loss(self._link, loss, only_from, None if add else "user"))
+        only_ev = None if ev is None else ev_across(self._fabric, self._link, ev)
+        set_by = None if add else "user"
+        return inject(self._faults, Loss(self._link, loss, only_from, set_by, only_ev))
 
     def flap(self, count: int = 1, down: Time = "500ms", up: Time = "500ms") -> None:
         """Go down and up `count` times. Its own cuts end, even after Ctrl-C; other faults stay."""

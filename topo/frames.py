@@ -21,6 +21,14 @@ IMMEDIATE_SIZE = 4
 TRIM_SIZE = 142
 PROBE_SIZE = 134
 SACK_SIZE = 154
+EV_HALVES = ETHERNET_HEADER + 2, BEFORE_UDP
+"""Where a frame has its EV: in the end of the flow label, and in the UDP source port (7.4.3)."""
+
+
+def ev_of(frame: bytes) -> int:
+    """The EV of a frame that has both IPv6 headers."""
+    upper, lower = (frame[offset : offset + 2] for offset in EV_HALVES)
+    return int.from_bytes(upper + lower, "big")
 
 
 def has_dscp(frame: bytes, dscps: frozenset[int]) -> bool:

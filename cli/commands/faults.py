@@ -63,15 +63,20 @@ def loss(
     other: Annotated[str, typer.Argument(metavar="B", help="The other end.")],
     share: Annotated[str | None, typer.Argument(metavar="SHARE", help="Such as 20%.")] = None,
     one_way: Annotated[bool, typer.Option("--one-way", help="Only from A to B.")] = False,
+    ev: Annotated[
+        str | None, typer.Option("--ev", metavar="EV", help="Only frames with this EV, like p0s1.")
+    ] = None,
     lab: LabOption = None,
 ) -> None:
     """Have a link lose frames at random."""
+    from mrclab.lab.faults.kinds import on_ev
+
     if share is None and "-" not in one:
         raise BadInput(f"say how much is lost, like: mrclab link loss {one} {other} 20%")
     amount = parse_share(other if share is None else share)
     link = common.attach(lab).link(one, None if share is None else other)
-    link.loss(amount, one_way)
-    say(f"{link.name} loses {format_share(amount)} {'one' if one_way else 'each'} way.")
+    only = on_ev(link.loss(amount, one_way, ev=ev).ev)
+    say(f"{link.name} loses {format_share(amount)} {'one' if one_way else 'each'} way{only}.")
 
 
 @switch_app.command(epilog=example("switch reboot p0s1 --downtime 5s"))

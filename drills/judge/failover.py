@@ -6,19 +6,13 @@ Neither figure knows anything of the transport: only when data went down which r
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterator
 
 from mrclab.drills.run.outages import Outage
 from mrclab.drills.run.recording import Recording
 from mrclab.drills.spec.scenario import Window
 from mrclab.topo.names import Node
 from mrclab.topo.routes import Route
-
-
-def harms(outage: Outage, route: Sequence[Node]) -> bool:
-    """Whether the fault drops what goes along the route."""
-    return outage.loss > 0 and not outage.directions.isdisjoint(pairwise(route))
 
 
 class Crossing:
@@ -28,6 +22,7 @@ class Crossing:
         assert recording.sends, "a run with faults logs its sends"
         self._sends = recording.sends
         self._outage = outage
+        self._fabric = fabric = recording.scenario.fabric
         self._origin = origin = recording.origin
         self._start = origin + outage.start
         self._end = math.inf if outage.end is None else origin + outage.end
@@ -36,7 +31,7 @@ class Crossing:
         self._watched_until = origin + next_start
         self._flows: dict[tuple[Node, Node], list[Route]] = defaultdict(list)
         for route in self._sends.times:
-            if harms(outage, route) or harms(outage, route[::-1]):
+            if outage.harms(route, fabric) or outage.harms(route[::-1], fabric):
                 self._flows[route[0], route[-1]].append(route)
         for ends, routes in list(self._flows.items()):
             if all(self._sends.times[route][0] >= self._end for route in routes):
@@ -57,7 +52,7 @@ class Crossing:
         return max(spans, key=lambda span: span[1] - span[0], default=None)
 
     def _met(self, route: Route) -> Iterator[float]:
-        if harms(self._outage, route):
+        if self._outage.harms(route, self._fabric):
             times = self._sends.times[route]
             first, beyond = bisect_left(times, self._start), bisect_left(times, self._end)
             if first < beyond:

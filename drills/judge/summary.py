@@ -20,6 +20,7 @@ from mrclab.drills.run.recording import Recording
 from mrclab.drills.spec.load import plain_fabric
 from mrclab.drills.spec.plan import Plan
 from mrclab.p4.program import BUILT_IN, source_hash
+from mrclab.topo.evs import ev_name
 
 
 def summarise(
@@ -112,6 +113,7 @@ def _fault(recording: Recording, outage: Outage) -> result.FaultResult:
         end=outage.end,
         failover=span[1] - span[0] if span and span[1] < math.inf else None,
         recovery=None if recovery == math.inf else recovery,
+        ev=None if outage.ev is None else ev_name(outage.ev),
     )
 
 

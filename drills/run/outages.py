@@ -1,9 +1,12 @@
 """A drill's faults as they really happened."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from mrclab.lab import FaultRecord
 from mrclab.lab.faults import Direction, Place
+from mrclab.topo.fabric import Fabric, forwarding_of
+from mrclab.topo.routes import Route
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Outage:
     """Each sender and receiver between which it harms frames. For a switch, into it and out."""
     loss: float
     """The share of those frames that it drops."""
+    ev: int | None = None
+    """The one EV whose frames it harms, or None for all."""
 
     @classmethod
     def of(cls, record: FaultRecord, origin: float) -> "Outage":
@@ -35,4 +40,11 @@ class Outage:
             injection_time=max(0.0, record.injection_time - early),
             directions=record.directions,
             loss=record.loss,
+            ev=record.ev,
         )
+
+    def harms(self, route: Route, fabric: Fabric) -> bool:
+        """Whether it drops what goes along the route."""
+        if not self.loss or self.directions.isdisjoint(pairwise(route)):
+            return False
+        return self.ev is None or self.ev == forwarding_of(fabric).ev_along(route)

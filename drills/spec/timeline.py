@@ -8,7 +8,7 @@ from random import Random
 from typing import Generic, TypeVar
 
 from mrclab.common.errors import BadInput, BadValue, at_key
-from mrclab.common.fields import Section, Share, Time, required, setting
+from mrclab.common.fields import Name, Section, Share, Time, required, setting
 from mrclab.common.units import Span, format_duration
 from mrclab.drills.spec.items import Kinds, Names
 from mrclab.lab import Fabric
@@ -16,6 +16,7 @@ from mrclab.lab.faults import kinds
 from mrclab.lab.faults.board import FaultBoard
 from mrclab.lab.faults.log import FaultLog
 from mrclab.topo import names
+from mrclab.topo.evs import ev_across
 from mrclab.topo.names import Link, Node
 from mrclab.topo.sizing import Sizing
 
@@ -45,6 +46,7 @@ class _Unset(Section):
     lasts: Time | None = None
     loss: Share | None = None
     one_way: bool = False
+    ev: Name | None = None
 
 
 _STORED_KEYS = "do at target lasts loss one_way pick repeat every jitter"
@@ -92,6 +94,7 @@ class LinkLoss(TakeOut):
 
     loss: Share = required("The share of frames lost.")
     one_way: bool = setting(False, "Lose only what the end named first sends.")
+    ev: Name | None = setting(None, "Lose only the frames with this EV, like p0s1.")
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,7 @@ class Action:
     serial: tuple[int, int] | None = None
     """Tells a fault or a deny from all others at its place. The end of its `lasts` has it too."""
     lasts: float | None = None
+    ev: int | None = None
     is_control: bool = False
     """Whether it is a loss of 0 that ends no earlier one, as in a sweep over losses."""
 
@@ -121,7 +125,7 @@ class Action:
         # A loss that passes comes on top of the others. One that stays sets a new level.
         adds = self.lasts is not None and self.loss > 0
         set_by = None if adds else drill
-        return kinds.Loss(where, self.loss, only_from, set_by, is_control=self.is_control)
+        return kinds.Loss(where, self.loss, only_from, set_by, self.ev, self.is_control)
 
 
 class Ledger(Generic[Held]):
@@ -243,10 +247,14 @@ def _actions(
         raise BadValue(("at",), cause, "raise `duration`")
     do = "switch-stop" if item.do == "switch-reboot" else item.do
     loss = 1.0 if item.loss is None else item.loss
+    with at_key("ev"):
+        links = {name: fabric.link(name) for name in targets} if item.ev else {}
+        evs = {name: ev_across(fabric, link, item.ev or "") for name, link in links.items()}
     for turn, chosen in zip(range(item.repeat), _draws(targets, item.pick, rng), strict=False):
         at = seconds(item.at) + turn * every + rng.uniform(0, seconds(item.jitter))
         serial = (position, turn) if do in _UNDONE_BY else None
-        yield from (Action(at, do, name, loss, item.one_way, serial, lasts) for name in chosen)
+        for name in chosen:
+            yield Action(at, do, name, loss, item.one_way, serial, lasts, evs.get(name))
         if lasts is not None:
             yield from (Action(at + lasts, _UNDONE_BY[do], name, serial=serial) for name in chosen)
 

@@ -132,7 +132,7 @@ class FaultBoard:
             for number, (cause, senders) in self.effects(place).items():
                 # Two cuts are one cut, but two losses that add up are not one loss.
                 adds = cause.loss < 1 and cause.setting is None
-                key = place, cause.kind, cause.loss, number if adds else cause.setting
+                key = place, cause.kind, cause.loss, cause.ev, number if adds else cause.setting
                 if number in self._causes:
                     alike.setdefault(key, {})[number] = Effect(cause, senders)
         listed = []

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from mrclab.common.errors import BadInput
 from mrclab.common.units import format_share
-from mrclab.lab.faults.kinds import KINDS, Cause
+from mrclab.lab.faults.kinds import KINDS, Cause, on_ev
 from mrclab.topo.names import Link, Node
 
 Clear = Callable[[tuple[int, ...], bool], None]
@@ -35,6 +35,8 @@ class Fault:
     """The share of frames that it drops, from 0 to 1."""
     one_way: bool = False
     """Only from the first node to the second."""
+    ev: int | None = None
+    """Only the frames with this EV; None for all."""
 
     # No field, so that it stays out of comparisons and JSON.
     ids: ClassVar[tuple[int, ...]] = ()
@@ -46,7 +48,7 @@ class Fault:
         if not isinstance(cause.place, Link):
             return cls(cause.kind, (str(cause.place),), cause.loss)
         ends = sorted(cause.place, key=lambda end: end not in senders)
-        return cls(cause.kind, tuple(map(str, ends)), cause.loss, one_way=len(senders) == 1)
+        return cls(cause.kind, tuple(map(str, ends)), cause.loss, len(senders) == 1, cause.ev)
 
     def _bound(self, ids: tuple[int, ...], clear: Clear) -> "Fault":
         bound = replace(self)
@@ -77,4 +79,4 @@ class Fault:
     def __str__(self) -> str:
         way = f"from {self.nodes[0]} to {self.nodes[-1]}" if self.one_way else "each way"
         what = KINDS[self.kind].wording.format(loss=format_share(self.loss), way=way)
-        return f"{'-'.join(self.nodes)} {what}"
+        return f"{'-'.join(self.nodes)} {what}{on_ev(self.ev)}"

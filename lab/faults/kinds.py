@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from mrclab.common.units import format_share
+from mrclab.topo.evs import ev_name
 from mrclab.topo.names import Link, Node
 
 Direction = tuple[Node, Node]
@@ -18,12 +19,24 @@ def directions(link: Link) -> tuple[Direction, Direction]:
     return (link.lower, link.upper), (link.upper, link.lower)
 
 
+def on_ev(ev: int | None) -> str:
+    """The end of a sentence about a fault that may be limited to one EV."""
+    return "" if ev is None else f", on the EV {ev_name(ev)} only"
+
+
 @dataclass(frozen=True)
 class Condition:
     """Of one direction of a link. The defaults are those of a sound one."""
 
     carrier: bool = True
     loss: float = 0.0
+    ev_losses: tuple[tuple[int, float], ...] = ()
+    """Further shares that are lost, each of the frames with one EV."""
+
+    @property
+    def losses(self) -> tuple[float, tuple[tuple[int, float], ...]]:
+        """All that says which frames it drops."""
+        return self.loss, self.ev_losses
 
 
 DEAD = Condition(carrier=False, loss=1.0)
@@ -54,6 +67,11 @@ class Cause:
     def loss(self) -> float:
         """The share of frames that it drops."""
         return 1.0
+
+    @property
+    def ev(self) -> int | None:
+        """The one EV whose frames it acts on, or None for all."""
+        return None
 
     @property
     def setting(self) -> Hashable:
@@ -90,6 +108,7 @@ class Loss(Cause):
     only_from: Node | None = None
     set_by: Hashable = None
     """Who set it, if it is to replace the losses that they set before. Others add to it."""
+    only_ev: int | None = None
     is_control: bool = False
     """A share of 0 that stands where other runs have a loss, so that it marks the same phases."""
 
@@ -105,8 +124,12 @@ class Loss(Cause):
         return self.share
 
     @property
+    def ev(self) -> int | None:
+        return self.only_ev
+
+    @property
     def setting(self) -> Hashable:
-        return None if self.set_by is None else (self.kind, self.set_by)
+        return None if self.set_by is None else (self.kind, self.set_by, self.ev)
 
     @property
     def acts(self) -> bool:
@@ -115,10 +138,12 @@ class Loss(Cause):
     @property
     def news(self) -> tuple[str, str]:
         way = f"of what {self.only_from} sends" if self.only_from else "each way"
-        text = f"{self.place} loses {format_share(self.share)} {way}"
+        text = f"{self.place} loses {format_share(self.share)} {way}{on_ev(self.ev)}"
         return "fault" if self.share else "repair", text
 
     def act_on(self, condition: Condition, sender: Node) -> Condition:
+        if self.ev is not None:
+            return replace(condition, ev_losses=(*condition.ev_losses, (self.ev, self.share)))
         # Independent losses, written so that one alone, or a total one, comes out exactly.
         return replace(condition, loss=condition.loss + (1 - condition.loss) * self.share)
 

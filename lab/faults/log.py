@@ -37,6 +37,8 @@ class FaultRecord:
     """How long that took. Frames sent meanwhile may or may not have met it. 0 if simulated."""
     end: float | None
     """When it was gone; for a stop, when the switch had booted. None while it is in force."""
+    ev: int | None = None
+    """As in `Fault.ev`."""
 
 
 @dataclass
@@ -65,6 +67,7 @@ class Stretch:
             start=self.start,
             injection_time=self.injection_time,
             end=self.end,
+            ev=cause.ev,
         )
 
 

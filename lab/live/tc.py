@@ -1,6 +1,8 @@
 """`tc` commands: a link's rate and priorities, and the filters that are its faults."""
 
-from mrclab.topo.frames import ETHERNET_HEADER
+from collections.abc import Sequence
+
+from mrclab.topo.frames import ETHERNET_HEADER, EV_HALVES
 
 # Classic BPF's opcodes, as in linux/filter.h.
 _LOAD_HALF, _LOAD_WORD, _SHIFT_RIGHT, _AND = 0x28, 0x20, 0x74, 0x54
@@ -12,8 +14,8 @@ _DSCP_SHIFT, _DSCP_MASK = 6, 0x3F  # within the first 16 bits of an IPv6 header
 _FAULT_FILTER = "egress pref 900"
 
 
-def _op(opcode: int, operand: int, skip_if_true: int = 0) -> str:
-    return f"{opcode} {skip_if_true} 0 {operand:d}"
+def _op(opcode: int, operand: int, skip_if_true: int = 0, skip_if_false: int = 0) -> str:
+    return f"{opcode} {skip_if_true} {skip_if_false} {operand:d}"
 
 
 def _bytecode(program: list[str]) -> str:
@@ -48,18 +50,34 @@ def shape(
     ]
 
 
-def lose(interface: str, share: float) -> list[str]:
+def _drop(share: float) -> list[str]:
+    """Ends the program for this share of the frames, and goes on for the others."""
+    if share == 1:
+        return [_op(_RETURN, _STOLEN)]
+    spare = _op(_JUMP_IF_AT_LEAST, int(share * 2**32), skip_if_true=1)
+    return [_op(_LOAD_WORD, _RANDOM_NUMBER), spare, _op(_RETURN, _STOLEN)]
+
+
+def _with_ev(ev: int, program: list[str]) -> list[str]:
+    """Skips the program for a frame with another EV."""
+    for offset, half in zip(EV_HALVES, divmod(ev, 1 << 16), strict=True):
+        test = _op(_JUMP_IF_EQUAL, half, skip_if_false=len(program))
+        program = [_op(_LOAD_HALF, offset), test, *program]
+    return program
+
+
+def lose(interface: str, share: float, ev_losses: Sequence[tuple[int, float]] = ()) -> list[str]:
     """Drop this share of what an interface sends, with no error that the sender could see.
 
     On egress, because BMv2 reads a frame before ingress filters run; and not by taking the
     interface down, because that freezes every port of a BMv2.
     """
-    if not share:
+    if not (share or ev_losses):
         return [f"filter del dev {interface} {_FAULT_FILTER}"]
-    program = [_op(_RETURN, _STOLEN)]
-    if share < 1:
-        spare = _op(_JUMP_IF_AT_LEAST, int(share * 2**32), skip_if_true=1)
-        program = [_op(_LOAD_WORD, _RANDOM_NUMBER), spare, *program, _op(_RETURN, _NEXT_FILTER)]
+    program = _drop(share) if share else []
+    for ev, its_share in ev_losses:
+        program += _with_ev(ev, _drop(its_share))
+    program.append(_op(_RETURN, _NEXT_FILTER))
     return [
         f"qdisc replace dev {interface} clsact",
         f"filter replace dev {interface} {_FAULT_FILTER} handle 1 bpf da "

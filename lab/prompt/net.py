@@ -114,7 +114,9 @@ class AttachedIntf(PlannedIntf):
             return "DOWN"
         if "switch_hang" in kinds:
             return "HUNG"
-        loss = 1 - math.prod(1 - fault.loss for fault in here)
+        if here and all(fault.ev is not None for fault in here):
+            return "EV-LOSS"
+        loss = 1 - math.prod(1 - fault.loss for fault in here if fault.ev is None)
         return f"LOSS:{format_share(loss)}" if here else "OK"
 
 

@@ -79,6 +79,7 @@ class SimNetwork:
     def wire(self, sender: Node, receiver: Node) -> Wire:
         if (sender, receiver) not in self._wires:
             arrive = self._arrive_at_host if receiver.is_host else self._arrive_at_switch
+            condition = self._board.condition((sender, receiver))
             self._wires[sender, receiver] = Wire(
                 self.clock,
                 self._rng,
@@ -86,7 +87,8 @@ class SimNetwork:
                 delay=self._fabric.link_delay,
                 deliver=partial(arrive, sender, receiver),
                 high_priority=self._fabric.dscp.high_priority,
-                loss=self._board.condition((sender, receiver)).loss,
+                loss=condition.loss,
+                ev_losses=condition.ev_losses,
             )
         return self._wires[sender, receiver]
 
@@ -109,8 +111,8 @@ class SimNetwork:
 
     def set_links(self, changes: Changes) -> None:
         for direction, (_, new) in changes.items():
-            if direction in self._wires:
-                self._wires[direction].loss = new.loss
+            if wire := self._wires.get(direction):
+                wire.loss, wire.ev_losses = new.losses
         for (sender, receiver), (old, new) in changes.items():
             if sender.is_host and sender.number in self.hosts and new.carrier != old.carrier:
                 self.hosts[sender.number].set_port(receiver.plane, new.carrier)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from random import Random
 
 from mrclab.lab.sim.clock import Clock
-from mrclab.topo.frames import has_dscp
+from mrclab.topo.frames import ev_of, has_dscp
 
 
 @dataclass(slots=True, eq=False)
@@ -20,6 +20,7 @@ class Wire:
     high_priority: frozenset[int]
     """The DSCPs that go ahead of waiting data."""
     loss: float = 0.0
+    ev_losses: tuple[tuple[int, float], ...] = ()
     _taps: tuple[Callable[[bytes], None], ...] = ()
     _free_at: float = 0.0
     # Most wires of a large fabric never queue, and two deques each would cost a kilobyte.
@@ -43,6 +44,9 @@ class Wire:
     def send(self, frame: bytes) -> None:
         if self.loss and self.rng.random() < self.loss:
             return
+        for ev, share in self.ev_losses:
+            if ev_of(frame) == ev and self.rng.random() < share:
+                return
         if not (self._high or self._low):
             if self._free_at <= self.clock.now:
                 return self._serialise(frame)

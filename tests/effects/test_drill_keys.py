@@ -62,6 +62,7 @@ ROWS = {
     "timeline.0.lasts": "20 frames",
     "timeline.0.loss": "0%",
     "timeline.0.one_way": True,
+    "timeline.0.ev": "p*s0",
     "timeline.0.pick": 1,
     "timeline.0.repeat": 1,
     "timeline.0.every": "40 frames",

@@ -35,6 +35,7 @@ ROWS = [
     ("link flap h0 p0l0", "--downtime 0s"),
     ("link flap h0 p0l0 --count 2", "--uptime 0s"),
     ("link loss h0 p0l0 50%", "--one-way"),
+    ("link loss h0 p0l0 50%", "--ev p0s1"),
     ("switch reboot p0s0", "--downtime 0s"),
     ("switch tables p0s0", "--json"),
     ("paths h0 h2", "--json"),

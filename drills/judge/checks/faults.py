@@ -3,7 +3,7 @@
 import math
 
 from mrclab.common.errors import BadValue
-from mrclab.drills.judge.failover import Crossing, harms
+from mrclab.drills.judge.failover import Crossing
 from mrclab.drills.judge.figure import FigureCheck, InPhase
 from mrclab.drills.judge.scope import Scope, Unmeasurable
 from mrclab.drills.run.readings import Measured
@@ -79,10 +79,10 @@ class FaultyPathUse(InPhase):
         recording, fabric = scope.recording, scope.recording.scenario.fabric
 
         def is_faulty(route: SpineRoute) -> bool:
-            hops = fabric.hops(route)
-            return any(harms(outage, hops) for outage in outages)
+            hops = tuple(fabric.hops(route))
+            return any(outage.harms(hops, fabric) for outage in outages)
 
-        outages = {outage.directions: outage for outage in recording.outages}.values()
+        outages = {(each.directions, each.ev): each for each in recording.outages}.values()
         sent = scope.count(lambda sample: sample.routes.total())
         if not sent:
             raise Unmeasurable("no data was sent")

@@ -36,7 +36,7 @@ class LiveDataPlane:
         return time.monotonic() - self._info.epoch
 
     def set_links(self, changes: Changes) -> None:
-        losses = {way: new.loss for way, (old, new) in changes.items() if new.loss != old.loss}
+        losses = {way: new for way, (old, new) in changes.items() if new.losses != old.losses}
         carriers = {
             names.link(sender, receiver): new.carrier
             for (sender, receiver), (old, new) in changes.items()

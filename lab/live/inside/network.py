@@ -15,7 +15,7 @@ from typing import Any
 from mrclab.common.errors import MachineCannot
 from mrclab.host_agent.daemon.linux import TUNNEL_DEVICE
 from mrclab.host_agent.tunnel import TUNNEL_MTU
-from mrclab.lab.faults import Direction
+from mrclab.lab.faults.kinds import Condition, Direction
 from mrclab.lab.live import tc
 from mrclab.lab.live.inside.mininet_parts import FabricNet
 from mrclab.lab.live.machine import tunnel_remedy
@@ -107,13 +107,15 @@ class Network:
         present = {name for _, name in socket.if_nameindex()}
         return {link for name, link in self._links.items() if name not in present}
 
-    def set_links(self, losses: Mapping[Direction, float], carriers: Mapping[Link, bool]) -> None:
+    def set_links(
+        self, losses: Mapping[Direction, Condition], carriers: Mapping[Link, bool]
+    ) -> None:
         deleted = self._deleted_links()
         filters: dict[Node | None, list[str]] = defaultdict(list)
-        for (sender, receiver), loss in losses.items():
+        for (sender, receiver), condition in losses.items():
             if names.link(sender, receiver) not in deleted:
                 interface = names.interface(sender, receiver)
-                filters[sender if sender.is_host else None] += tc.lose(interface, loss)
+                filters[sender if sender.is_host else None] += tc.lose(interface, *condition.losses)
         # A port goes down before its filter goes on, and comes up after it has come off.
         self._set_ports([link for link in carriers.keys() - deleted if not carriers[link]], "down")
         for node, commands in filters.items():

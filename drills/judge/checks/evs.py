@@ -1,0 +1,53 @@
+"""Which EVs the data took."""
+
+from mrclab.common.errors import at_key
+from mrclab.common.fields import required
+from mrclab.drills.judge.figure import InPhase
+from mrclab.drills.judge.scope import Scope, Unmeasurable
+from mrclab.drills.run.readings import Sample
+from mrclab.drills.spec.checks import Criterion, OfJob, register_check
+from mrclab.drills.spec.items import Names
+from mrclab.drills.spec.scenario import Scenario
+from mrclab.topo.evs import read_evs
+from mrclab.topo.fabric import Fabric, forwarding_of
+from mrclab.topo.routes import SpineRoute
+
+
+@register_check("ev-use", "data sent", "share")
+class EvUse(OfJob, InPhase):
+    """The share of the data packets between a job's hosts that took these EVs."""
+
+    evs: Names = required("Like p0s1, the EV over that spine. A * stands for any number.")
+
+    @property
+    def label(self) -> str:
+        on_evs = f"{self.title} on {' '.join(self.evs)}"
+        return self.name or super().label.replace(self.title, on_evs, 1)
+
+    def _numbers(self, fabric: Fabric) -> set[int]:
+        return {ev for name in self.evs for ev in read_evs(fabric, name)}
+
+    def resolve(self, scenario: Scenario, other_runs: list[str]) -> Criterion:
+        with at_key("evs"):
+            self._numbers(scenario.fabric)
+        return super().resolve(scenario, other_runs)
+
+    def measure(self, scope: Scope) -> float:
+        fabric = scope.recording.scenario.fabric
+        evs, ev_along = self._numbers(fabric), forwarding_of(fabric).ev_along
+        every = [
+            route for ends in {flow[1:] for flow in scope.flows} for route in fabric.routes(*ends)
+        ]
+        chosen = [route for route in every if ev_along(tuple(fabric.hops(route))) in evs]
+        if not chosen:
+            raise Unmeasurable("the traffic has no path with such an EV")
+
+        def sent_on(routes: list[SpineRoute]) -> float:
+            def total(sample: Sample) -> float:
+                return sum(sample.routes[route] for route in routes)
+
+            return scope.count(total)
+
+        if not (sent := sent_on(every)):
+            raise Unmeasurable("no data was sent")
+        return sent_on(chosen) / sent
