@@ -8,7 +8,7 @@ from mrclab.common.events import Event
 from mrclab.lab.backend import Backend, TappedFrame
 from mrclab.lab.fault_manager import FaultManager
 from mrclab.topo.names import Link
-from mrclab.wireshark.pcapng import PcapngWriter
+from mrclab.wireshark.pcapng import PcapngWriter, describe_trims
 
 
 class Capture:
@@ -21,7 +21,9 @@ class Capture:
         title = f"mrclab, lab {backend.info.name} ({backend.info.kind})"
         faults = [fault for fault, _ in backend.faults.call(FaultManager.injected)]
         self._writer = PcapngWriter(stream, "; ".join([title, *map(str, faults)]))
-        self._interfaces = {link: self._writer.add_interface(str(link)) for link in links}
+        dscps = backend.info.fabric.dscp
+        trims = describe_trims(dscps.trimmed, dscps.trimmed_last_hop)
+        self._interfaces = {link: self._writer.add_interface(str(link), trims) for link in links}
         self._cursor = backend.faults.call(FaultManager.events, 0)[1]
         self._events: deque[Event] = deque()
         self._tap = backend.tap(links)
