@@ -196,12 +196,18 @@ class Host:
         return region
 
     def connect(
-        self, peer: "Host | str", options: QpOptions | None = None
+        self,
+        peer: "Host | str",
+        options: QpOptions | None = None,
+        peer_options: QpOptions | None = None,
     ) -> tuple[QueuePair, QueuePair]:
-        """A new connection: this host's QP, and the peer's."""
+        """A new connection: this host's QP, and the peer's.
+
+        Both get `options`, unless the peer's has `peer_options`.
+        """
         other, options = self._peer(peer), options or QpOptions()
         near = self._control.call(Verbs.create_qp, other.node.number, options)
-        far = other._control.call(Verbs.create_qp, self.node.number, options)
+        far = other._control.call(Verbs.create_qp, self.node.number, peer_options or options)
         self._control.call(Verbs.connect_qp, near.number, far)
         other._control.call(Verbs.connect_qp, far.number, near)
         return (

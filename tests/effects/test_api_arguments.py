@@ -116,6 +116,12 @@ def test_each_option_of_a_qp_has_an_effect(name):
     assert outcome(Rig(usual, **far), act) != outcome(Rig(changed, **far), act)
 
 
+def test_each_end_of_a_connection_can_have_options_of_its_own():
+    rig, few, more = Rig(), QpOptions(max_imm=1), QpOptions(max_imm=7)
+    for options, limits in ((), [32, 32]), ((few,), [1, 1]), ((few, more), [1, 7]):
+        assert [qp.address.max_imm for qp in rig.h0.connect(rig.h1, *options)] == limits
+
+
 def test_the_seed_and_the_name_of_a_lab_take_effect():
     assert all_differ([outcome(Rig(seed=seed), Rig.post) for seed in (0, 1)])
     assert Rig(name="mine").lab.name == "mine"
