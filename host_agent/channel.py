@@ -3,23 +3,31 @@
 A slot is free again when its write completes: the receiver has read it before it sent the ACK.
 """
 
-from collections import deque
+import math
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+from mrclab.common.errors import BadInput
 from mrclab.host_agent.transport.endpoint import Endpoint
+from mrclab.host_agent.transport.memory import MAX_REGION
 from mrclab.host_agent.transport.peer import Peer
 from mrclab.host_agent.transport.queue_pair import QueuePair
 from mrclab.host_agent.transport.requester import Message
 from mrclab.host_agent.transport.verbs import Completion, QpAddress, QpAttributes, RemoteMemory
 from mrclab.topo.fabric import Fabric
 from mrclab.topo.sizing import Sizing
+from mrclab.workloads.latencies import Latencies
+from mrclab.workloads.spec import JobSpec
 from mrclab.workloads.workload import Chunk
 
 Handler = Callable[[Completion, float], None]
 Consumer = Callable[[Chunk], None]
 Agreed = tuple[int, int]
 """A QP's number and its ring's key, where the two ends know them in advance."""
+
+_USUAL_RING = 2**26
+"""The bytes beyond which large messages get fewer slots."""
 
 
 @dataclass(frozen=True)
@@ -29,9 +37,32 @@ class Layout:
     slots: int
     """In the ring of each QP."""
     chunk_size: int
+    keeps_size: bool = False
+    """The application chose `chunk_size`, so a short transfer is cut no finer."""
+    in_flight: float = math.inf
+    """A limit on a channel's chunks, over all its QPs."""
 
     @classmethod
-    def of(cls, fabric: Fabric) -> "Layout":
+    def of(cls, fabric: Fabric, job: JobSpec | None = None) -> "Layout":
+        """Raises `BadInput` for a stream whose writes cannot be in flight as it asks."""
+        layout = cls._usual(fabric)
+        if job is None or job.program != "stream":
+            return layout
+        size = job.message_size or layout.chunk_size
+        on_each_qp = math.ceil((job.in_flight or 0) / layout.qps)
+        if on_each_qp > layout.slots:
+            cause = f"in_flight is {job.in_flight}, but a flow takes {layout.qps * layout.slots}"
+            raise BadInput(cause, "lower it, or raise transport.max_imm or transport.qps")
+        if on_each_qp * size > MAX_REGION:
+            cause = "in_flight writes of that message_size are over 4GiB on a QP"
+            raise BadInput(cause, "lower either")
+        if job.message_size:
+            slots = min(layout.slots, max(on_each_qp, 2, _USUAL_RING // size))
+            layout = replace(layout, slots=slots, chunk_size=size, keeps_size=True)
+        return replace(layout, in_flight=job.in_flight or math.inf)
+
+    @classmethod
+    def _usual(cls, fabric: Fabric) -> "Layout":
         settings, sizing = fabric.transport, Sizing.of(fabric)
         qps = settings.qps or (fabric.planes if settings.kind == "roce" else 1)
         # A fast fabric needs the whole receive window to ride out a loss. On a slow one, small
@@ -39,6 +70,23 @@ class Layout:
         window = round(1.5 * fabric.planes * sizing.base_rtt / sizing.frame_time)
         packets = 128 if window >= 128 else window // 4
         return cls(qps, settings.max_imm, max(4, packets // qps) * fabric.mtu)
+
+
+class Stopwatch:
+    """Times each write of a host's channels, from its posting to its completion."""
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self._posted_at: defaultdict[int, deque[float]] = defaultdict(deque)
+        self.latencies = Latencies()
+
+    def on_post(self, qp: int) -> None:
+        self._posted_at[qp].append(self._clock())
+        self.latencies.posted += 1
+
+    def on_completion(self, qp: int, now: float) -> None:
+        """A QP completes its writes in the order of their posting (6.2.1)."""
+        self.latencies.add(now - self._posted_at[qp].popleft())
 
 
 class Channels:
@@ -49,6 +97,8 @@ class Channels:
         self.layout = layout
         self.attributes = attributes
         self.completions = attributes.completions
+        self.stopwatch: Stopwatch | None = None
+        """Set it before any channel is made."""
         self._handlers: dict[int, Handler] = {}
 
     def create_qps(self, peer: int, attributes: QpAttributes, handler: Handler) -> list[QueuePair]:
@@ -80,7 +130,8 @@ class Outbox:
         self._layout = channels.layout
         self._rings: list[RemoteMemory] = []
         self._sources: deque[Iterator[Chunk]] = deque()
-        self._posted = 0
+        self._stopwatch = channels.stopwatch
+        self._posted = self._completed = 0
         self.acked_bytes = 0
         self.acked_at: float | None = None
 
@@ -92,7 +143,9 @@ class Outbox:
     def chunk_size(self, total: int | None) -> int:
         """A short transfer is cut finer, so that every QP gets a part of it."""
         largest = self._layout.chunk_size
-        return min(largest, -(-total // self._layout.qps)) if total else largest
+        if self._layout.keeps_size or not total:
+            return largest
+        return min(largest, -(-total // self._layout.qps))
 
     def stream(self, chunks: Iterator[Chunk]) -> None:
         self._sources.append(chunks)
@@ -118,6 +171,8 @@ class Outbox:
             qp, ring = self.qps[turn], self._rings[turn]
             if len(qp.requester.messages) >= layout.slots or qp.state != "ready":
                 return
+            if self._posted - self._completed >= layout.in_flight:
+                return
             chunk = next(self._sources[0], None)
             if chunk is None:
                 self._sources.popleft()
@@ -125,11 +180,16 @@ class Outbox:
             slot = round_ % layout.slots
             address = ring.address + slot * layout.chunk_size
             self._posted += 1
+            if self._stopwatch:
+                self._stopwatch.on_post(qp.address.number)
             self._endpoint.post_write(qp, Message(0, memoryview(chunk), address, ring.key, slot))
 
     def _on_completion(self, completion: Completion, now: float) -> None:
         self.acked_bytes += completion.length
         self.acked_at = now
+        self._completed += 1
+        if self._stopwatch:
+            self._stopwatch.on_completion(completion.qp, now)
         self._post()
 
 

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from mrclab.host_agent.channel import Channels, Inbox, Layout, Outbox
+from mrclab.host_agent.channel import Channels, Inbox, Layout, Outbox, Stopwatch
 from mrclab.host_agent.multipath.peer import PathsPeer
 from mrclab.host_agent.transport.endpoint import Endpoint
 from mrclab.host_agent.transport.queue_pair import QueuePair
 from mrclab.host_agent.transport.timers import NEVER
 from mrclab.host_agent.transport.verbs import QpAddress, QpAttributes, RemoteMemory
 from mrclab.workloads import WORKLOADS
+from mrclab.workloads.latencies import Latencies
 from mrclab.workloads.workload import JobSpec
 
 
@@ -53,6 +54,8 @@ class HostJobStatus:
     """Why one of its QPs failed, if one did."""
     flow_ends: dict[int, float] = field(default_factory=dict)
     """By receiver, for each finite flow that is complete: when its last byte was acknowledged."""
+    latencies: Latencies | None = None
+    """Of its writes, if it sends in a stream that has a `message_size`."""
 
 
 class Executor:
@@ -68,7 +71,10 @@ class Executor:
         self._host = endpoint.nic.host
         self.spec = spec
         self.detached = detached
-        self.channels = Channels(endpoint, Layout.of(endpoint.nic.fabric), QpAttributes(deque()))
+        layout = Layout.of(endpoint.nic.fabric, spec)
+        self.channels = Channels(endpoint, layout, QpAttributes(deque()))
+        if layout.keeps_size and any(source == self._host for source, _ in spec.flows):
+            self.channels.stopwatch = Stopwatch(clock)
         self._outboxes: dict[int, Outbox] = {}
         self._inboxes: dict[int, Inbox] = {}
         self.workload = WORKLOADS[spec.program](spec, self._host, self._outboxes, clock)
@@ -137,7 +143,7 @@ class Executor:
         return sum(self._endpoint.peers[peer].table.retirements for peer in self._outboxes)
 
     def status(self, with_steps: bool = True) -> HostJobStatus:
-        qps, now = self._qps(), self._clock()
+        qps, now, stopwatch = self._qps(), self._clock(), self.channels.stopwatch
         return HostJobStatus(
             acked=sum(outbox.acked_bytes for outbox in self._outboxes.values()),
             placed={
@@ -160,4 +166,5 @@ class Executor:
                 if outbox.acked_at is not None
                 and outbox.acked_bytes == self.spec.flow_bytes((self._host, peer))
             },
+            latencies=stopwatch.latencies.copy() if stopwatch else None,
         )

@@ -11,6 +11,7 @@ from mrclab.host_agent.daemon.control import Jobs
 from mrclab.host_agent.executor import HostJobStatus
 from mrclab.lab.backend import Backend
 from mrclab.lab.clock import LabClock
+from mrclab.workloads.latencies import Latencies
 from mrclab.workloads.workload import JobSpec
 
 _PATIENCE_RTTS = 100
@@ -55,6 +56,8 @@ class JobStatus:
     """For each finite flow that is complete: when its last byte was acknowledged."""
     wrong: int = 0
     """Chunks or sums that were not what they should be."""
+    latencies: dict[int, Latencies] = field(default_factory=dict)
+    """By sender, for a stream that has a `message_size`: how long its writes took."""
 
     @classmethod
     def of(cls, reports: Mapping[int, HostJobStatus]) -> "JobStatus":
@@ -89,6 +92,7 @@ class JobStatus:
                 for receiver, end in part.flow_ends.items()
             },
             wrong=wrong,
+            latencies={host: part.latencies for host, part in reports.items() if part.latencies},
         )
 
     @property

@@ -13,8 +13,15 @@ Flow = tuple[int, int]
 
 # An all-reduce adds up real vectors, so its hosts hold them in memory.
 MAX_VECTOR, MAX_SEGMENT = 2**32, 2**29
+MAX_MESSAGE_SIZE = 2**28
 
-_UNUSED_FIELDS = {"stream": ("steps", "compute"), "relay": ("size", "duration", "steps", "compute")}
+_ONLY_FOR_STREAMS = ("message_size", "in_flight")
+_UNUSED_FIELDS = {
+    "stream": ("steps", "compute"),
+    "relay": ("size", "duration", "steps", "compute", *_ONLY_FOR_STREAMS),
+    "all-reduce": _ONLY_FOR_STREAMS,
+    "all-to-all": _ONLY_FOR_STREAMS,
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,10 @@ class JobSpec:
     """After which a collective ends."""
     compute: float = 0.0
     """Seconds that each host works alone before each step's exchange."""
+    message_size: int | None = None
+    """Bytes in each write of a stream, whose latencies are then kept. A flow's last may be less."""
+    in_flight: int | None = None
+    """The most writes that a flow of a stream has posted and not completed. 1 measures latency."""
 
     def __post_init__(self) -> None:
         programs = get_args(Program)
@@ -51,15 +62,21 @@ class JobSpec:
             cause = f"a job's program cannot be {self.program!r}"
             raise BadInput(cause, suggest(str(self.program), programs))
         object.__setattr__(self, "flows", _read_flows(self.flows))
-        for name, read in ("size", whole_number), ("duration", seconds), ("steps", whole_number):
+        for name in "size", "duration", "steps", *_ONLY_FOR_STREAMS:
+            read = seconds if name == "duration" else whole_number
             value = getattr(self, name)
             limit = None if value in (None, math.inf) else read(f"a job's {name}", value)
             object.__setattr__(self, name, limit)
         if self.compute is not None:
             seconds("a job's compute", self.compute)
+        if self.message_size is not None and not 0 < self.message_size <= MAX_MESSAGE_SIZE:
+            cause = f"a job's message_size is from 1 byte to 256MiB, not {self.message_size}"
+            raise BadInput(cause, "choose a size in between")
+        if self.in_flight == 0:
+            raise BadInput("a job's in_flight cannot be 0", "leave it out for no limit")
         if self.program in ("all-reduce", "all-to-all") and self.flows:
             self._check_collective()
-        for name in _UNUSED_FIELDS.get(self.program, ()):
+        for name in _UNUSED_FIELDS[self.program]:
             if getattr(self, name) not in (None, getattr(JobSpec, name)):
                 warn_ignored(f"a job's {name} has no effect on a {self.program}")
 

@@ -20,9 +20,11 @@ def _pool_offset(source: int, destination: int, offset: int) -> int:
 
 
 def payload(source: int, destination: int, offset: int, length: int) -> memoryview:
-    """The test data of a flow at some offset; `length` is at most a chunk."""
+    """The test data of a flow at some offset."""
     start = _pool_offset(source, destination, offset)
-    return memoryview(_pool())[start : start + length]
+    if length <= _POOL_SIZE:
+        return memoryview(_pool())[start : start + length]
+    return memoryview(_pool()[start : start + _POOL_SIZE] * (length // _POOL_SIZE + 1))[:length]
 
 
 class CheckedWorkload(Workload):
@@ -41,8 +43,10 @@ class CheckedWorkload(Workload):
             offset += step
 
     def _on_chunk(self, source: int, offset: int, chunk: Chunk) -> None:
-        # This is one memcmp, where comparing memoryviews would go byte by byte.
-        if not _pool().startswith(chunk, _pool_offset(source, self.host, offset)):
+        start = _pool_offset(source, self.host, offset)
+        turns = (chunk[at : at + _POOL_SIZE] for at in range(0, len(chunk), _POOL_SIZE))
+        # This is one memcmp for each, where comparing memoryviews would go byte by byte.
+        if not all(_pool().startswith(turn, start) for turn in turns):
             self.wrong += 1
 
 

@@ -13,6 +13,7 @@ from mrclab.common.errors import BadInput, BadValue, at_key
 from mrclab.common.fields import Label, Section, Text, Time, setting
 from mrclab.common.units import Bdps, Span, format_size, parse_volume
 from mrclab.drills.spec.items import TEXT_OR_LIST, Kinds, Names
+from mrclab.host_agent.channel import Layout
 from mrclab.lab import Fabric, JobSpec
 from mrclab.topo.sizing import Sizing, bytes_of
 
@@ -108,10 +109,23 @@ class Stream(TrafficItem):
     size: Volume | None = setting(
         None, "What each flow carries, like 16MiB or 4 bdp. Default: endless."
     )
+    message_size: Volume | None = setting(
+        None, "What each write carries, like 2 or 32KiB. Default: what suits the fabric."
+    )
+    in_flight: int | None = setting(
+        None, "The most writes that a flow has posted and not completed. Default: no limit.", ge=1
+    )
 
     def job_spec(self, flows: Flows, lasts: float | None, fabric: Fabric) -> JobSpec:
         size = None if self.size is None else bytes_of(self.size, fabric)
-        return JobSpec("stream", flows, size, duration=lasts)
+        message_size = None if self.message_size is None else bytes_of(self.message_size, fabric)
+        with at_key("message_size"):
+            spec = JobSpec(
+                "stream", flows, size, lasts, message_size=message_size, in_flight=self.in_flight
+            )
+        with at_key("in_flight"):
+            Layout.of(fabric, spec)  # so that the drill is refused before its lab starts
+        return spec
 
 
 @TRAFFIC.register("all-to-all", "all-reduce", "training")

@@ -49,6 +49,8 @@ ROWS = {
     "traffic.0.name": "other",
     "traffic.0.hosts": ["h0", "h3"],
     "traffic.0.size": 0,
+    "traffic.0.message_size": 100,
+    "traffic.0.in_flight": 1,
     "traffic.0.start": "5 frames",
     "traffic.0.lasts": "50 frames",
     "traffic.1.pattern": "all-to-all",

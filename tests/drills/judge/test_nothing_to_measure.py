@@ -47,6 +47,7 @@ FAILS = [
 REFUSED = [
     ({"check": "finished"}, {}, "give a stream a `size`"),
     ({"check": "fct", "max": "1s"}, {"traffic": [TRAINING]}, "or a collective its `steps`"),
+    ({"check": "latency", "max": "1s"}, {"traffic": [TRANSFER]}, "a stream a `message_size`"),
     ({"check": "exit-status"}, {}, "no traffic that exit-status could judge"),
     (
         {"check": "recovery", "max": "1s"},
