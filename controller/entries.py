@@ -72,12 +72,13 @@ def port_entries(boot: Boot, neighbour: Node, port: int) -> list[Entry]:
     # On the last hop a mark steers traffic only to paths that share the same link, so production
     # leaves it off there.
     marks = fabric.queue.ecn and (fabric.queue.ecn_last_hop or not neighbour.is_host)
+    working = sizing.working_frames * sizing.largest_frame * byte_time
     queue = {
         "byte_time": byte_time,
         "data_limit": data_limit,
         "control_limit": control_limit,
-        "mark_from": round(data_limit * fabric.queue.ecn_min) if marks else control_limit,
-        "mark_span": round(data_limit * (fabric.queue.ecn_max - fabric.queue.ecn_min)),
+        "mark_from": round(working * fabric.queue.ecn_min) if marks else control_limit,
+        "mark_span": round(working * (fabric.queue.ecn_max - fabric.queue.ecn_min)),
         "trim_bytes": TRIM_SIZE,
         "trim_dscp": fabric.dscp.trimmed_last_hop if neighbour.is_host else fabric.dscp.trimmed,
     }

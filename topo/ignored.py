@@ -14,7 +14,12 @@ _ONLY_FOR_MRC = (
     "transport.active_paths",
     "dscp.trimmable_retx",
 )
-_ONLY_FOR_TRIMMING = ("dscp.trimmable", "dscp.trimmed", "dscp.trimmed_last_hop")
+_ONLY_FOR_TRIMMING = (
+    "dscp.trimmable",
+    "dscp.trimmed",
+    "dscp.trimmed_last_hop",
+    "nscc.crowd_control",
+)
 
 
 def unused_keys(fabric: FabricSettings, simulated: bool) -> dict[str, str]:

@@ -30,7 +30,8 @@ class QueueSettings(Section):
 
     frames: int | None = setting(
         None,
-        "The full data frames that a switch port holds. Default: a round trip, at least 12.",
+        "The full data frames that a switch port holds. Default: a round trip, at least 12; "
+        "five round trips for simulated MRC without trimming.",
         ge=2,
         le=10_000,
     )
@@ -124,6 +125,9 @@ class NsccSettings(Section):
     )
     qa_threshold: Time | None = setting(
         None, "A delay that sets off quick adapt. Default: none, or 4 targets without trimming."
+    )
+    crowd_control: bool = setting(
+        True, "mrclab's own rules for a sender that is trimmed. Without them, NSCC is as in UET."
     )
 
     def check(self, mtu: int) -> None:

@@ -11,6 +11,8 @@ from mrclab.topo.settings import NsccSettings
 # An idle live link adds no delay, which would make the window less than a frame.
 MIN_RTT_FRAMES = 8
 MIN_QUEUE_FRAMES = 12
+BDPS_WITHOUT_TRIMMING = 5
+"""The queue that UET recommends where a full one drops."""
 _HOPS = 4
 
 
@@ -33,6 +35,8 @@ class Sizing:
     """The full data frames that a switch port holds."""
     control_bytes: int
     """Its room above those, for control packets and trimmed headers."""
+    spare_frames: int = 0
+    """Of `queue_frames`, those that are there only because a full queue would drop."""
 
     @classmethod
     def of(cls, fabric: Fabric) -> "Sizing":
@@ -45,7 +49,18 @@ class Sizing:
         usual_queue = max(MIN_QUEUE_FRAMES, math.ceil(base_rtt / frame_time))
         queue = fabric.queue.frames or usual_queue
         control = 16 * 1024 if usual_queue == MIN_QUEUE_FRAMES else 4 * queue * frame_bytes
-        return cls(frame_bytes, frame_time, base_rtt, queue, fabric.queue.control or control)
+        working = queue
+        drops = fabric.transport.kind == "mrc" and not fabric.queue.trimming
+        # Only a live link has no delay. Its queue must fit in a socket's buffer, so it stays short.
+        if drops and fabric.link_delay and not fabric.queue.frames:
+            queue = BDPS_WITHOUT_TRIMMING * math.ceil(base_rtt / frame_time)
+        control = fabric.queue.control or control
+        return cls(frame_bytes, frame_time, base_rtt, queue, control, queue - working)
+
+    @property
+    def working_frames(self) -> int:
+        """The part of the queue that senders aim to stay in, and across which marks rise."""
+        return self.queue_frames - self.spare_frames
 
     @property
     def largest_frame(self) -> int:

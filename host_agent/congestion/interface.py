@@ -26,6 +26,8 @@ class Pipe:
     """Whether switches trim these packets, or else drop them."""
     nscc: NsccSettings = field(default=NsccSettings(), repr=False)
     """The fabric's `nscc` section, with its times in seconds."""
+    last_hop_marks: bool = False
+    """Whether the peer's leaf gives ECN marks on the link to the peer."""
 
     @property
     def bdp(self) -> float:
@@ -56,6 +58,8 @@ class Feedback:
     """The receiver's back-pressure, from 0 to 127."""
     restore_window: bool = False
     """Whether the window may return to what it was, once a penalty is lifted."""
+    full_size: bool = True
+    """Whether it is known to answer a full packet. A short one, or a probe, travels faster."""
 
 
 class CongestionControl:
@@ -83,6 +87,20 @@ class CongestionControl:
 
     def on_loss(self, now: float, size: int, in_flight: int) -> None:
         """A packet of this size was lost, or the receiver had no room for it."""
+
+    def on_nack_rtt(self, rtt: float) -> None:
+        """A NACK gave the round trip of a full packet, as it would have been without the trim."""
+
+    def send_gap(self) -> float:
+        """Seconds from the last packet to the next, for less than a packet in each round trip.
+
+        It is asked after each SACK and each trim. The wait is drawn from 0.5 to 1.5 times this.
+        """
+        return 0.0
+
+    def wants_sack(self) -> bool:
+        """Whether the next packet asks for a SACK of its own, even if it has no other reason."""
+        return False
 
     def metrics(self) -> Mapping[str, float]:
         """Figures of its own, by name, which a drill records and plots beside the window.

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 
 from mrclab.common.units import Span
+from mrclab.host_agent.congestion.crowd import LEAST_GROWTH, CrowdControl
 from mrclab.host_agent.congestion.interface import CongestionControl, Feedback, Pipe
 
 # The constants are given for a network of 100 Gb/s with a round trip of 12 microseconds.
@@ -25,6 +26,8 @@ class Nscc(CongestionControl):
     - no mark, delay above it: increase by a fair, fixed step;
     - a mark, delay above it: decrease multiplicatively, once a round trip;
     - a mark, delay below it: leave the window, as another path will do better.
+
+    After a trim it also keeps to the rules for a crowd, unless `nscc.crowd_control` is false.
 
     >>> control = Nscc(Pipe(4184, 4096, rate=12.5e9, base_rtt=12e-6, trimming=True))
     >>> control.on_trim(now=0.0, size=4184, in_flight=200_000)
@@ -57,6 +60,9 @@ class Nscc(CongestionControl):
         long_delay = math.inf if pipe.trimming else 4 * self.target
         self._qa_threshold = _seconds(given.qa_threshold, long_delay)
 
+        self._crowd = CrowdControl(pipe, base_rtt, self.target)
+        self._most_increase = 0.0
+
         self._lowest_rtt = base_rtt
         self._average_delay = 0.0
         self._last_decrease = self._last_adjustment = -base_rtt
@@ -66,7 +72,7 @@ class Nscc(CongestionControl):
         self._fast_increase = False
         self._period_end: float | None = None
         self._period_bytes = 0
-        self._trimmed_in_period = False
+        self._quick_adapt_armed = False
         self._bytes_to_ignore = 0
         self._before_penalty: float | None = None
 
@@ -74,38 +80,68 @@ class Nscc(CongestionControl):
         """Adjust the window by the four cases above."""
         now, size = feedback.now, feedback.new_bytes
         # The window stays sized for the nominal RTT: a live link's real one is near zero.
-        self._lowest_rtt = min(self._lowest_rtt, feedback.rtt)
-        delay = feedback.rtt - self._lowest_rtt
-        unmarked_outlier = delay > self.target and not feedback.marked
+        if feedback.full_size:
+            self._lowest_rtt = min(self._lowest_rtt, feedback.rtt)
+        delay = max(0.0, feedback.rtt - self._lowest_rtt)
+        marked = feedback.marked or self._crowd.would_mark(delay)
+        unmarked_outlier = delay > self.target and not marked
         self._average(self._base_rtt / 4 if unmarked_outlier else delay)
         self._period_bytes += size
         self._unadjusted_bytes += size
         self._bytes_to_ignore -= size
 
-        if self._obey_penalty(feedback):
+        if size:
+            self._crowd.on_arrival()
+        held_back = self._obey_penalty(feedback)
+        if self._crowd.gap:
+            if size and not held_back:
+                self._crowd.narrow_gap(delay)
             return
-        if self._quick_adapt(now, feedback.marked, delay, feedback.in_flight):
+        if self._quick_adapt(now, marked, delay, feedback.in_flight):
             return
-        if not feedback.marked and delay < self.target:
-            self._increase(size, delay)
-        elif not feedback.marked:
-            self._increase_due += self._fair_step * size
-        elif delay >= self.target:
+        if marked and delay >= self.target:
             self._decrease(now)
+        if held_back:
+            return
+        if not feedback.marked:
+            if delay < self.target:
+                self._increase(size, delay)
+            else:
+                self._increase_due += self._fair_step * size
+        elif self._crowd.is_crowded:
+            self._increase_due += LEAST_GROWTH * self.pipe.packet_size * size
+        if self._crowd.is_crowded:
+            self._most_increase += size * self._crowd.most_growth(self.window, delay)
         self._adjust(now)
 
     def on_trim(self, now: float, size: int, in_flight: int) -> None:
         """Shrink by the packet, or at once to what gets through if that is very little."""
         self._average(self._base_rtt)
         self._bytes_to_ignore -= size
-        self._trimmed_in_period = True
-        if not self._quick_adapt(now, True, 0.0, in_flight):
+        self._quick_adapt_armed = True
+        self._crowd.on_trim()
+        # A whole flight that is trimmed is one piece of news, so only its last packet counts.
+        if self._crowd.is_crowded and self.window <= self.pipe.packet_size and not in_flight:
+            self._crowd.widen_gap()
+        elif not self._quick_adapt(now, True, 0.0, in_flight):
             self._resize(self.window - size)
 
     def on_loss(self, now: float, size: int, in_flight: int) -> None:
         """Shrink by the packet."""
         self._bytes_to_ignore -= size
         self._resize(self.window - size)
+
+    def on_nack_rtt(self, rtt: float) -> None:
+        """A trimmed packet passes the queue, so this may be the only sample with no delay."""
+        self._lowest_rtt = min(self._lowest_rtt, rtt)
+
+    def send_gap(self) -> float:
+        """Zero, unless packets are still trimmed at a window of one."""
+        return self._crowd.gap
+
+    def wants_sack(self) -> bool:
+        """A marked packet is SACKed at once. One that would have been marked has to ask."""
+        return self._crowd.would_mark_most
 
     def metrics(self) -> Mapping[str, float]:
         """The queueing delay that it holds against its target, and the RTT that it counts from."""
@@ -127,6 +163,8 @@ class Nscc(CongestionControl):
         else:
             self._undelayed_bytes, self._fast_increase = 0, False
         if self._fast_increase:
+            self._crowd.on_no_delay(self._undelayed_bytes)
+        if self._fast_increase and not self._crowd.is_crowded:
             self._resize(self.window + self._fast_scale * size)
         else:
             self._increase_due += self._alpha * size * (self.target - delay)
@@ -143,10 +181,16 @@ class Nscc(CongestionControl):
         period_over = now - self._last_adjustment >= self._adjust_period
         if period_over or self._unadjusted_bytes > self._adjust_bytes:
             eta = self._eta if period_over else 0.0
-            self._resize(self.window + self._increase_due / self.window + eta)
-            self._increase_due, self._unadjusted_bytes = 0.0, 0
+            increase = self._increase_due / self.window + eta
+            if self._crowd.is_crowded:
+                increase = min(increase, self._most_increase)
+            self._resize(self.window + increase)
+            self._forget_increase()
             if period_over:
                 self._last_adjustment = now
+
+    def _forget_increase(self) -> None:
+        self._increase_due, self._most_increase, self._unadjusted_bytes = 0.0, 0.0, 0
 
     def _quick_adapt(self, now: float, congested: bool, delay: float, in_flight: int) -> bool:
         """In heavy congestion, drop the window to what got through. True if that took over."""
@@ -156,25 +200,27 @@ class Nscc(CongestionControl):
         if not took_over and (self._period_end is None or now >= self._period_end):
             long_delay = delay > self._qa_threshold
             starved = self._period_bytes < self.max_window / 2**self._given.qa_gate
-            if self._period_end is not None and (self._trimmed_in_period or long_delay) and starved:
+            if self._period_end is not None and (self._quick_adapt_armed or long_delay) and starved:
                 self._resize(self._period_bytes)
                 self._bytes_to_ignore = in_flight
+                self._quick_adapt_armed = False
                 took_over = True
-            self._trimmed_in_period = False
             self._period_bytes = 0
             self._period_end = now + self._base_rtt + self.target
         if took_over:
-            self._increase_due, self._unadjusted_bytes = 0.0, 0
+            self._forget_increase()
         return took_over
 
     def _obey_penalty(self, feedback: Feedback) -> bool:
-        """Responder flow control (7.5.1). True while it lasts."""
+        """Responder flow control (7.5.1). True while it lasts, and forbids increases."""
         if feedback.penalty:
             self._before_penalty = self._before_penalty or self.window
+            # UET takes what is in flight after this SACK, which would cut twice for its bytes:
+            # a penalty of 64 must halve the window in a round trip, and no more.
             in_use = min(self.window, feedback.in_flight + feedback.new_bytes)
             self._resize(in_use - feedback.new_bytes * feedback.penalty / 128)
             return True
         if self._before_penalty and feedback.restore_window:
             self._resize(self._before_penalty)
-        self._before_penalty = None
+            self._before_penalty = None
         return False

@@ -38,6 +38,7 @@ class EvTable:
         """Those of the active set that may carry data now."""
         self._backups: dict[int, deque[int]] = {}
         self._last_resort: Path | None = None
+        self._preferred: Path | None = None
         self.retirements = 0
         self.set_denylist(denylist)
 
@@ -62,6 +63,9 @@ class EvTable:
 
     def all_usable(self) -> list[Path]:
         return [path for paths in self.usable.values() for path in paths]
+
+    def any_usable(self) -> Path | None:
+        return next(iter(self.all_usable()), None)
 
     def any_trusted(self) -> Path | None:
         """For a packet that is not data. A small active set may all be in doubt: then a backup."""
@@ -105,6 +109,12 @@ class EvTable:
             path.retired and path.plane == plane for path in self.paths.values()
         ):
             self.refresh(plane)
+
+    def prefer_as_last_resort(self, path: Path) -> None:
+        """It has answered a probe while another did not. It may be a backup."""
+        self._preferred = path
+        if self._last_resort:
+            self._settle(set())
 
     def refresh(self, plane: int, *, replace: bool = True) -> None:
         """Bring a plane's active and usable paths in line with their states, and its port's."""
@@ -176,7 +186,11 @@ class EvTable:
         ports = self._nic.ports
         allowed = (path for path in self.paths.values() if ports[path.plane].up and not path.denied)
         active = {path for paths in self.active.values() for path in paths}
-        return min(allowed, key=lambda path: (path.retired, path not in active), default=None)
+
+        def badness(path: Path) -> tuple[bool, ...]:
+            return path.retired, path is not self._preferred, path not in active
+
+        return min(allowed, key=badness, default=None)
 
     # Spraying (9.3.1)
 
@@ -191,7 +205,13 @@ class EvTable:
         if path and (now < path.skip_until or path is avoid):
             path.skip_until = 0.0
             path = self._ask_policy(plane, paths)
+            if path is avoid and len(paths) < len(self.usable[plane]):  # it was left in a round
+                path = self._ask_policy(plane, paths)
         return path
+
+    def is_only_choice(self, path: Path, plane: int) -> bool:
+        """Whether this plane has no other path to offer, while another plane has."""
+        return self.usable[plane] == [path] and len(self.all_usable()) > 1
 
     def _ask_policy(self, plane: int, paths: list[Path]) -> Path | None:
         path = self._policy.choose(plane, paths)

@@ -34,6 +34,7 @@ class PathOrderDetection:
         self._paths = table.paths
         self._recovery = recovery
         self._monitor = monitor
+        self._crowding = monitor.crowding
         self._timers = timers
         self._smoothed_rtt = nic.timeouts.base_rtt
         self._not_yet_overdue: deque[SentPacket] = deque()
@@ -42,6 +43,7 @@ class PathOrderDetection:
         """The QPs with nothing left to send, and when to ask after their last packets."""
 
     def on_packet_sent(self, sent: SentPacket) -> None:
+        self._crowding.on_sent(sent.sent_at)
         if self._failover:
             if not self._not_yet_overdue:  # or else the timer is armed, for an earlier packet
                 self._timers.arm(Timer.LOSS, sent.sent_at + self._timeouts.loss_timeout)
@@ -58,11 +60,14 @@ class PathOrderDetection:
         else:
             answered = (trigger.ev, trigger.sent_at) if trigger else None
             self._smoothed_rtt += _RTT_GAIN * (rtt - self._smoothed_rtt)
+        if trigger:
+            self._crowding.on_delivered(trigger.sent_at, now)
+        if self._recovery.newest_acked > self._crowding.newest_delivered:
+            self._crowding.on_delivered(self._recovery.newest_acked, now)
         if answered:
             ev, sent_at = answered
-            self._monitor.note_answer(sent_at)
             self._find_losses(space, sack, ev, sent_at, now)
-            self._monitor.clear_if_drained(self._paths[ev])
+            self._monitor.on_sign_of_life(self._paths[ev], sent_at)
         if trigger and sack.out_of_order:
             self._probe_holes(space, trigger.sent_at, now)
         self._find_overdue(now)
@@ -75,7 +80,7 @@ class PathOrderDetection:
     def on_timer(self, now: float) -> None:
         self._find_overdue(now)
         oldest = self._not_yet_overdue[0].sent_at if self._not_yet_overdue else NEVER
-        self._timers.reset(Timer.LOSS, oldest + self._timeouts.loss_timeout)
+        self._timers.reset(Timer.LOSS, oldest + self._loss_timeout())
         for space in [space for space, due in self._tails.items() if due <= now]:
             del self._tails[space]
             if not space.has_packet():
@@ -99,17 +104,25 @@ class PathOrderDetection:
                 if proven or (sack.answers_probe and sent.overdue):
                     self._recovery.declare_lost(sent, now)
                 if proven and self._failover:
-                    self._monitor.on_proven_loss(self._paths[ev], now)
+                    self._monitor.on_proven_loss(self._paths[ev], sent.sent_at, now)
+
+    def _loss_timeout(self) -> float:
+        """A packet is not late for waiting in a queue that is known to be full."""
+        timeouts = self._timeouts
+        usual = 2 * timeouts.loss_timeout if self._crowding.is_trimming else timeouts.loss_timeout
+        return max(usual, TAIL_WAIT * self._smoothed_rtt)
 
     def _find_overdue(self, now: float) -> None:
-        waiting, timeouts = self._not_yet_overdue, self._timeouts
-        overtaken = self._monitor.newest_answered - timeouts.reordering_window
+        waiting, timeout = self._not_yet_overdue, self._loss_timeout()
+        # Only data counts, since NACKs and EV probes overtake it as a matter of course.
+        overtaken = self._crowding.newest_delivered - self._timeouts.reordering_window
         while waiting:
             sent = waiting[0]
             if sent.in_flight:
-                if sent.sent_at >= overtaken and sent.sent_at + timeouts.loss_timeout > now:
+                if sent.sent_at >= overtaken and sent.sent_at + timeout > now:
                     return
                 sent.overdue = True
+                self._crowding.on_missing(sent.sent_at, now)
                 self._monitor.suspect(self._paths[sent.ev], now)
             waiting.popleft()
 

@@ -3,12 +3,14 @@
 A suspect path is probed in the control class. A probe counts as missed only if the peer answered
 something else meanwhile: a stall delays every path alike, and is no evidence against one. Probes
 pass data in the queues, so whatever keeps asking backs off, or in a large incast the probes would
-starve the very packets that they ask about.
+starve the very packets that they ask about. While the way is crowded, it may be congestion that
+takes packets and probes, so a loss retires nothing and it takes many more misses.
 """
 
 from dataclasses import dataclass
 from itertools import pairwise
 
+from mrclab.host_agent.multipath.crowding import Crowding
 from mrclab.host_agent.multipath.ev_table import EvTable
 from mrclab.host_agent.multipath.path import Evidence, Path
 from mrclab.host_agent.multipath.probe_ids import ProbeIds
@@ -20,6 +22,7 @@ from mrclab.host_agent.wire.packets import EndpointOp, EndpointRequest
 from mrclab.topo.frames import DATA_OVERHEAD
 
 MISSES_TO_RETIRE = 3
+MISSES_TO_RETIRE_IN_A_CROWD = 12
 MAX_REVIVAL_PROBES = 12
 _MAX_PENALTY = 5
 
@@ -32,7 +35,11 @@ class _Probing:
     answers_needed: int = 0
     answers: int = 0
     misses: int = 0
-    unanswered_since: float | None = None
+    unexcused_misses: int = 0
+    unanswered: bool = False
+    """Whether nothing has been heard of it since its last probe."""
+    timed_out: bool = False
+    probed_at: float = LONG_AGO
     next_at: float = NEVER
 
 
@@ -46,7 +53,9 @@ class PathMonitor:
         self._probing: dict[Path, _Probing] = {}
         self._probes: ProbeIds[tuple[Path, float]] = ProbeIds(remembered=4096)
         self._penalties: dict[Path, tuple[float, float]] = {}
-        self._reference_probe_at = LONG_AGO
+        self._reference_probe_at = self._quiet_until = LONG_AGO
+        self._last_to_answer: Path | None = None
+        self.crowding = Crowding(nic.timeouts.base_rtt)
         self.newest_answered = LONG_AGO
         """When the latest packet or probe that the peer has answered was sent."""
 
@@ -55,6 +64,15 @@ class PathMonitor:
     def note_answer(self, sent_at: float) -> None:
         if sent_at > self.newest_answered:
             self.newest_answered = sent_at
+
+    def on_sign_of_life(self, path: Path, sent_at: float) -> None:
+        """A SACK or a NACK has answered something that was sent down this path."""
+        self.note_answer(sent_at)
+        if path.suspended:
+            probing = self._probing[path]
+            if sent_at >= probing.since:
+                probing.misses = probing.unexcused_misses = 0
+            self.clear_if_drained(path)
 
     def suspect(self, path: Path, now: float) -> None:
         if self._table.weigh(path, Evidence.OVERDUE_PACKET):
@@ -69,8 +87,11 @@ class PathMonitor:
             self._table.weigh(path, Evidence.NOTHING_OVERDUE)
         return drained
 
-    def on_proven_loss(self, path: Path, now: float) -> None:
+    def on_proven_loss(self, path: Path, sent_at: float, now: float) -> None:
         """Retire a path that is alive but lost a packet, unless that would only cost capacity."""
+        self.crowding.on_missing(sent_at, now)
+        if self.crowding.excuses(sent_at):
+            return
         last_of_plane = self._table.usable[path.plane] in ([], [path])
         if last_of_plane and any(other.plane != path.plane for other in self._probing):
             return  # loss is widespread, and giving up whole planes would not escape it
@@ -105,21 +126,32 @@ class PathMonitor:
     # Probes
 
     def on_timer(self, now: float) -> None:
-        for path in [path for path, probing in self._probing.items() if probing.next_at <= now]:
-            if (probed_at := self._probing[path].unanswered_since) is not None:
-                self._on_no_answer(path, probed_at, now)
-            elif not self.clear_if_drained(path):
+        due = [path for path, probing in self._probing.items() if probing.next_at <= now]
+        if self.crowding.is_crowded:  # only one may get its probe: that which has waited longest
+            due.sort(key=lambda path: self._probing[path].probed_at)
+        for path in due:
+            probing = self._probing[path]
+            if probing.unanswered and not probing.timed_out:
+                self._on_no_answer(path, now)
+            elif probing.unanswered or not self.clear_if_drained(path):
                 self._probe(path, now)
         next_at = min((probing.next_at for probing in self._probing.values()), default=NEVER)
         self._timers.arm(Timer.EV_PROBE, next_at)
 
-    def _on_no_answer(self, path: Path, probed_at: float, now: float) -> None:
+    def _on_no_answer(self, path: Path, now: float) -> None:
         probing = self._probing[path]
-        probing.answers = 0
-        if self.newest_answered >= probed_at - self._timeouts.base_rtt / 2:
+        probing.answers, probing.timed_out = 0, True
+        if self.newest_answered >= probing.probed_at - self._timeouts.base_rtt / 2:
             probing.misses += 1
+            if not self.crowding.excuses(probing.probed_at):
+                probing.unexcused_misses += 1
             self._recovery.declare_all_lost_on(path.ev, now)
-        if path.suspended and probing.misses >= MISSES_TO_RETIRE:
+            if self._last_to_answer:
+                self._table.prefer_as_last_resort(self._last_to_answer)
+        if path.suspended and (
+            probing.unexcused_misses >= MISSES_TO_RETIRE
+            or probing.misses >= MISSES_TO_RETIRE_IN_A_CROWD
+        ):
             self.retire(path, f"{probing.misses} probes went unanswered", now)
         else:
             self._probe(path, now)
@@ -130,13 +162,14 @@ class PathMonitor:
             return None
         path, sent_at = probe
         self.note_answer(sent_at)
+        self._last_to_answer = path
         probing = self._probing.get(path)
         if probing is None or sent_at < probing.since:
             return None
         probing.answers += 1
-        probing.unanswered_since = None
+        probing.unanswered = False
         if path.suspended:
-            probing.misses = 0
+            probing.misses = probing.unexcused_misses = 0
             if not self.clear_if_drained(path):
                 wait = max(self._timeouts.reordering_window, self._backoff(path, now))
                 self._schedule(path, now + wait)
@@ -153,7 +186,12 @@ class PathMonitor:
         self._nic.events.append(PathRevived(now, self._table.peer, path.plane, path.hops, reason))
 
     def _probe(self, path: Path, now: float) -> None:
-        self._probing[path].unanswered_since = now
+        if self.crowding.is_crowded:
+            if now < self._quiet_until:
+                return self._schedule(path, self._quiet_until)
+            self._quiet_until = now + self._spacing_in_a_crowd(now)
+        probing = self._probing[path]
+        probing.probed_at, probing.unanswered, probing.timed_out = now, True, False
         self._send_probe(path, now)
         self._schedule(path, now + self._backoff(path, now))
         # Ask on a trusted path too, so that silence on a suspect one means something.
@@ -161,6 +199,11 @@ class PathMonitor:
         if path.suspended and is_time and (reference := self._table.any_trusted()):
             self._reference_probe_at = now
             self._send_probe(reference, now)
+
+    def _spacing_in_a_crowd(self, now: float) -> float:
+        """Between probes of any paths. It grows to what the peer can take from every host."""
+        wait = max(self._timeouts.probe_timeout, now - self.crowding.began_at)
+        return min(wait, self._timeouts.crowd_probe_interval) * self._nic.rng.uniform(0.5, 1.5)
 
     def _backoff(self, path: Path, now: float) -> float:
         """The longer a path has been in doubt, the less often it is probed."""

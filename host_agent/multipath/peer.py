@@ -60,7 +60,10 @@ class PathsPeer(Peer):
 
     def on_endpoint_packet(self, packet: EndpointPacket, ev: int, now: float) -> None:
         # The answer goes back the way the request came, so that a probe tests one path only.
-        if isinstance(packet, EndpointRequest) and (path := self.table.find(ev)):
+        # An EV that is none of ours gives no way back, but must be answered too (7.4.7).
+        if not isinstance(packet, EndpointRequest):
+            return
+        if path := self.table.find(ev) or self.table.any_trusted() or self.table.any_usable():
             response = packets.EndpointResponse(packet.id, packet.op, packet.timestamp)
             self._nic.send(path.template, response, self._nic.dscp.control, now)
 

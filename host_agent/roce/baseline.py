@@ -77,7 +77,7 @@ class PinnedQpcc(Qpcc):
                 is_first_move = self._moved_at < space.retry.progress_at
                 self._move(now, "routing converged", same_plane=is_first_move)
                 self.recovery.go_back_n(space, now)
-                self._ask_for_ack(space, now)
+                self.recovery.ask_for_ack(space)
             self.timers.arm(Timer.CONVERGENCE, self._converges_at(space))
 
     def _converges_at(self, space: PacketSpace) -> float:

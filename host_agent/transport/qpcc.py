@@ -6,6 +6,7 @@ detection that suits its way of choosing them.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from mrclab.common.units import format_duration
@@ -13,13 +14,13 @@ from mrclab.host_agent.congestion.interface import CongestionControl, Feedback, 
 from mrclab.host_agent.transport.nic import Nic
 from mrclab.host_agent.transport.recovery import PacketSpace, Recovery, SentPacket
 from mrclab.host_agent.transport.send_log import Loss
-from mrclab.host_agent.transport.timers import AT_ONCE, NEVER, Timer, TimerTable
+from mrclab.host_agent.transport.timers import AT_ONCE, LONG_AGO, NEVER, Timer, TimerTable
 from mrclab.host_agent.transport.verbs import Status
 from mrclab.host_agent.wire import packets
 from mrclab.host_agent.wire.codec import BadFrame
 from mrclab.host_agent.wire.packets import Ack, Advice, Nack, NackReason, Sack, Syndrome, Write
 from mrclab.host_agent.wire.template import HeaderTemplate
-from mrclab.topo.frames import BEFORE_UDP, DATA_OVERHEAD
+from mrclab.topo.frames import BEFORE_UDP, DATA_OVERHEAD, TRIM_SIZE
 
 _NAKS: dict[int, tuple[Status, str]] = {
     Syndrome.INVALID_REQUEST: (Status.REMOTE_INVALID_REQUEST, "an invalid request"),
@@ -31,6 +32,7 @@ _NAKS: dict[int, tuple[Status, str]] = {
 }
 _NACK_REASONS = frozenset(NackReason)
 _TRIMS = (NackReason.TRIMMED, NackReason.TRIMMED_LASTHOP)
+_LINKS_AFTER_FIRST_SWITCH = 3
 
 
 class Failure(NamedTuple):
@@ -51,8 +53,20 @@ class Qpcc(ABC):
         self._sack_threshold = nic.fabric.transport.sack_threshold
         mtu = nic.fabric.mtu
         self._packet_size = mtu + DATA_OVERHEAD - BEFORE_UDP + packets.NOMINAL_HEADER
-        pipe = Pipe(self._packet_size, mtu, rate / 8, nic.timeouts.base_rtt, nic.trimming, nic.nscc)
-        self.control = control(pipe)
+        pipe = Pipe(
+            packet_size=self._packet_size,
+            mtu=mtu,
+            rate=rate / 8,
+            base_rtt=nic.timeouts.base_rtt,
+            trimming=nic.trimming,
+            nscc=nic.nscc,
+            last_hop_marks=nic.fabric.queue.ecn and nic.fabric.queue.ecn_last_hop,
+        )
+        self._new_control = partial(control, pipe)
+        self.control = self._new_control()
+        self._is_spent = self._is_paused = False
+        self._last_sent_at = LONG_AGO
+        self._pause_factor: float | None = None
         self.recovery = Recovery(self.control)
         self.timers = TimerTable()
         self._spaces: dict[int, PacketSpace] = {}
@@ -82,16 +96,24 @@ class Qpcc(ABC):
     ) -> None:
         """A subclass's turn, once a SACK's acknowledgements are taken in."""
 
+    def _after_nack(self, nack: Nack, rtt: float, trimmed: bool, now: float) -> None:  # noqa: B027
+        """A subclass's turn at any NACK, even one for a packet that was given up for lost."""
+
     def _after_trim(self, sent: SentPacket, last_hop: bool, now: float) -> None:  # noqa: B027
         """A subclass's turn, once a trimmed packet is due to be resent."""
 
     def add(self, space: PacketSpace) -> None:
+        if self._is_spent:  # the window ended with its last QP (8.3)
+            self.control = self.recovery.control = self._new_control()
+            self._is_spent = self._is_paused = False
+            self.smoothed_rtt = None
         self._spaces[space.requester.number] = space
 
     def remove(self, space: PacketSpace, now: float) -> None:
         del self._spaces[space.requester.number]
         self._discard(space)
         space.retry.stop(now)
+        self._is_spent = not self._spaces
 
     def _discard(self, space: PacketSpace) -> None:
         for sent in space.unacked.values():
@@ -118,8 +140,8 @@ class Qpcc(ABC):
     # Sending (8.7)
 
     def can_send(self) -> bool:
-        """One packet may always be in flight, whatever the window."""
-        if not self.recovery.has_packet():
+        """One packet may always be in flight, whatever the window, but not during a pause."""
+        if self._is_paused or not self.recovery.has_packet():
             return False
         in_flight = self.recovery.bytes_in_flight
         return not in_flight or in_flight + self._packet_size <= self.control.window
@@ -127,6 +149,8 @@ class Qpcc(ABC):
     def send(self, plane: int, now: float) -> bool:
         """Send one data packet on a plane, if a path there will take it. Needs `can_send`."""
         space = self.recovery.turns[0]
+        if space.wants_ack:
+            return self._send_duplicate(space, plane, now)
         resend = space.next_resend() if space.lost else None
         path = self._choose_path(plane, resend, now)
         if path is None:
@@ -136,7 +160,7 @@ class Qpcc(ABC):
         packet = space.requester.packet(
             message, psn, timestamp, resent=resent, ack_request=self._wants_sack(space, now)
         )
-        size = self._send_write(path, packet, now) - BEFORE_UDP + packets.NOMINAL_HEADER
+        size = self._send_write(path, packet, now)
         if resend:
             self._log_loss(resend, resent_at=now)
         sent = SentPacket(space, message, psn, size, path.ev, now, timestamp, resent)
@@ -144,8 +168,19 @@ class Qpcc(ABC):
         self._after_send(sent)
         return True
 
+    def _send_duplicate(self, space: PacketSpace, plane: int, now: float) -> bool:
+        path = self._choose_path(plane, None, now)
+        if path is None:
+            return False
+        message, timestamp = space.requester.messages[0], self._timeouts.timestamp(now)
+        duplicate = space.requester.packet(
+            message, message.last_psn, timestamp, resent=True, ack_request=False
+        )
+        self.recovery.on_duplicate_sent(space, self._send_write(path, duplicate, now))
+        return True
+
     def _send_write(self, path: HeaderTemplate, write: Write, now: float) -> int:
-        """Every data packet goes this way, and is counted here. Returns the size of its frame."""
+        """Every data packet goes this way, and is counted here. Returns its nominal size."""
         nic = self._nic
         frame = path.frame(write, nic.resend_dscp if write.resent else nic.data_dscp)
         nic.send_frame(path.plane, frame, now)
@@ -156,7 +191,20 @@ class Qpcc(ABC):
         if nic.send_log:
             nic.send_log.sent[self._peer, path.ev].append(now)
         self._on_path_used(path.ev, now)
-        return len(frame)
+        self._last_sent_at, self._pause_factor = now, None
+        return len(frame) - BEFORE_UDP + packets.NOMINAL_HEADER
+
+    def _pause(self, now: float) -> None:
+        """After a reply, keep the gap that congestion control wants between packets."""
+        if gap := self.control.send_gap():
+            if self._pause_factor is None:  # or senders that were trimmed together stay together
+                self._pause_factor = self._nic.rng.uniform(0.5, 1.5)
+            until = self._last_sent_at + gap * self._pause_factor
+            self._is_paused = until > now
+            if self._is_paused:
+                self.timers.reset(Timer.RESUME, until)
+                for space in self._spaces.values():
+                    space.retry.on_congestion(until)
 
     def _wants_sack(self, space: PacketSpace, now: float) -> bool:
         """Whether to set AR: the QP is about to fall silent, or SACKs would be too far apart."""
@@ -167,6 +215,7 @@ class Qpcc(ABC):
             or window < self._sack_threshold
             or not space.has_packet()
             or len(self.recovery.turns) > 1  # this QP's next turn may be a long way off
+            or self.control.wants_sack()
         )
         if wanted:
             self._sack_wanted_by = now + self._timeouts.sack_interval
@@ -177,15 +226,18 @@ class Qpcc(ABC):
     def on_sack(self, space: PacketSpace, sack: Sack, now: float) -> None:
         trigger, new_bytes = self.recovery.on_sack(space, sack, now)
         self._sack_wanted_by = now + self._timeouts.sack_interval
-        rtt, marked = self._timeouts.since(sack.timestamp, now), sack.advice == Advice.SKIP_ONCE
+        rtt, marked = self._rtt(trigger, sack.timestamp, now), sack.advice == Advice.SKIP_ONCE
         smoothed = self.smoothed_rtt
         self.smoothed_rtt = rtt if smoothed is None else smoothed + (rtt - smoothed) / 8
         if marked:
             self._nic.counters.marked += 1
         in_flight = self.recovery.bytes_in_flight
+        is_full = trigger is not None and trigger.size >= self._packet_size
+        penalty, restore = sack.penalty, sack.restore_window
         self.control.on_sack(
-            Feedback(now, new_bytes, rtt, marked, in_flight, sack.penalty, sack.restore_window)
+            Feedback(now, new_bytes, rtt, marked, in_flight, penalty, restore, is_full)
         )
+        self._pause(now)
         self._after_sack(space, sack, trigger, rtt, now)
 
     def on_nack(self, space: PacketSpace, nack: Nack, now: float) -> Failure | None:
@@ -201,9 +253,30 @@ class Qpcc(ABC):
         if sent and sent.nacks > space.retry.limit:
             cause = f"h{self._peer} NACKed one packet {sent.nacks} times"
             return Failure(Status.RETRY_EXCEEDED, f"{cause} ({NackReason(nack.reason).name})")
+        rtt = self._rtt(sent, nack.timestamp, now)
+        last_hop = nack.reason == NackReason.TRIMMED_LASTHOP
+        if sent and sent.size >= self._packet_size:  # 8.5
+            self.control.on_nack_rtt(rtt + self._time_saved(last_hop) if trimmed else rtt)
+        if trimmed:
+            for each in self._spaces.values():  # the others wait for the same window
+                if each is space or not each.packets_in_flight:
+                    each.retry.on_congestion(now)
+            self._pause(now)
+        self._after_nack(nack, rtt, trimmed, now)
         if sent and trimmed:
-            self._after_trim(sent, nack.reason == NackReason.TRIMMED_LASTHOP, now)
+            self._after_trim(sent, last_hop, now)
         return None
+
+    def _rtt(self, sent: SentPacket | None, timestamp: int, now: float) -> float:
+        """From the time of sending, if that is known (8.4). Senders whose base RTTs differ by
+        just a timestamp's tick share a link unevenly."""
+        return now - sent.sent_at if sent else self._timeouts.since(timestamp, now)
+
+    def _time_saved(self, last_hop: bool) -> float:
+        """The most that a full packet gains by crossing the rest of its way as a header."""
+        frame_bytes = self._nic.fabric.mtu + DATA_OVERHEAD
+        on_each_link = self._timeouts.frame_time * (1 - TRIM_SIZE / frame_bytes)
+        return on_each_link * (1 if last_hop else _LINKS_AFTER_FIRST_SWITCH)
 
     def on_ack(self, space: PacketSpace, ack: Ack, now: float) -> Failure | None:
         """A NAK completes the messages before the one that it refuses."""
@@ -222,6 +295,8 @@ class Qpcc(ABC):
     def run_retry_timers(self, now: float) -> dict[int, Failure]:
         """Returns the QPs that have run out of retries, by number."""
         failures = {}
+        if self.timers.expire(Timer.RESUME, now):
+            self._is_paused = False
         self.timers.reset(Timer.RETRY)
         for number, space in self._spaces.items():
             retry = space.retry
@@ -242,19 +317,4 @@ class Qpcc(ABC):
         self._nic.counters.timeouts += 1
         for sent in space.unacked.values():
             self.recovery.declare_lost(sent, now)
-        self._ask_for_ack(space, now)
-
-    def _ask_for_ack(self, space: PacketSpace, now: float) -> None:
-        """If everything has arrived but the ACK was lost, a duplicate brings another (7.2.1)."""
-        requester, nic = space.requester, self._nic
-        if requester.messages and (message := requester.messages[0]).last_psn <= space.cack:
-            for plane in nic.rng.sample(list(nic.ports), len(nic.ports)):
-                if path := self._choose_path(plane, None, now):
-                    timestamp = self._timeouts.timestamp(now)
-                    duplicate = requester.packet(
-                        message, message.last_psn, timestamp, resent=True, ack_request=False
-                    )
-                    if nic.ports[plane].up:
-                        self._send_write(path, duplicate, now)
-                        self.recovery.on_duplicate_sent(space)
-                    return
+        self.recovery.ask_for_ack(space)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from mrclab.host_agent.congestion.interface import CongestionControl
 from mrclab.host_agent.transport.requester import Message, Requester
 from mrclab.host_agent.transport.retry import RetryTimer
+from mrclab.host_agent.transport.timers import LONG_AGO
 from mrclab.host_agent.wire.codec import BadFrame
 from mrclab.host_agent.wire.packets import BYTE_COUNT_UNIT, Nack, Sack, distance
 
@@ -51,6 +52,10 @@ class PacketSpace:
         self.packets_in_flight = self.bytes_in_flight = 0
         self.counted_bytes = 0
         """Its share of `Recovery.bytes_in_flight`."""
+        self.wants_ack = False
+        """Whether a packet that has arrived must go again, because its ACK was lost."""
+        self.duplicate_bytes = 0
+        """Of such a packet in flight. The responder's byte count leaves duplicates out."""
         self.retransmits = self.trimmed = 0
 
     def next_resend(self) -> SentPacket | None:
@@ -59,7 +64,7 @@ class PacketSpace:
         return self.lost[0] if self.lost else None
 
     def has_packet(self) -> bool:
-        if self.lost and self.next_resend():
+        if self.wants_ack or (self.lost and self.next_resend()):
             return True
         return self.requester.has_new_packet(self.cack)
 
@@ -104,8 +109,10 @@ class Recovery:
     """For all the QPs that share one congestion window."""
 
     def __init__(self, control: CongestionControl) -> None:
-        self._control = control
+        self.control = control
         self.bytes_in_flight = 0
+        self.newest_acked = LONG_AGO
+        """When the latest packet that has been acknowledged was sent, not counting resends."""
         self.turns: deque[PacketSpace] = deque()
         """The QPs that may have a packet to send, which take turns (8.3)."""
         self._has_turn: set[PacketSpace] = set()
@@ -148,9 +155,23 @@ class Recovery:
             del same_ev[0]
         same_ev.append(sent)
 
-    def on_duplicate_sent(self, space: PacketSpace) -> None:
-        """A packet that has arrived already is sent again only for its ACK, and is not tracked."""
+    def ask_for_ack(self, space: PacketSpace) -> None:
+        """If a message has arrived but its ACK was lost, a duplicate brings another (7.2.1)."""
+        self._set_duplicate(space, 0)
+        messages = space.requester.messages
+        if messages and messages[0].last_psn <= space.cack:
+            space.wants_ack = True
+            self.give_turn(space)
+
+    def on_duplicate_sent(self, space: PacketSpace, size: int) -> None:
+        """It is in flight like any packet (8.7), until an ACK comes or is asked for again."""
+        self.turns.rotate(-1)
         space.retransmits += 1
+        self._set_duplicate(space, size)
+
+    def _set_duplicate(self, space: PacketSpace, size: int) -> None:
+        self.bytes_in_flight += size - space.duplicate_bytes
+        space.duplicate_bytes, space.wants_ack = size, False
 
     def _add_in_flight(self, space: PacketSpace, size: int) -> None:
         space.bytes_in_flight += size
@@ -184,10 +205,13 @@ class Recovery:
             space.retry.on_oldest_acked(now)
         self._on_acked(space, space.acknowledge(psn), received_bytes=0)
         if space.requester.complete(psn):
+            self._set_duplicate(space, 0)
             space.retry.on_progress(now)
 
     def _on_acked(self, space: PacketSpace, acked: list[SentPacket], received_bytes: int) -> None:
         for sent in acked:
+            if sent.sent_at > self.newest_acked and not sent.resent:
+                self.newest_acked = sent.sent_at
             if sent.in_flight:
                 sent.in_flight = False
                 space.packets_in_flight -= 1
@@ -211,14 +235,14 @@ class Recovery:
         if sent.nacks <= space.retry.limit:
             space.retry.on_nack(now)
             self._resend(sent)
-            tell = self._control.on_trim if trimmed else self._control.on_loss
+            tell = self.control.on_trim if trimmed else self.control.on_loss
             tell(now, sent.size, self.bytes_in_flight)
         return sent
 
     def declare_lost(self, sent: SentPacket, now: float) -> None:
         if sent.in_flight:
             self._resend(sent)
-            self._control.on_loss(now, sent.size, self.bytes_in_flight)
+            self.control.on_loss(now, sent.size, self.bytes_in_flight)
 
     def declare_all_lost_on(self, ev: int, now: float) -> None:
         for sent in self.sent_on.pop(ev, ()):
@@ -251,4 +275,5 @@ class Recovery:
         space.unacked.clear()
         space.lost.clear()
         space.packets_in_flight = 0
+        self._set_duplicate(space, 0)
         self._add_in_flight(space, 0)

@@ -21,7 +21,7 @@ class RetryTimer:
         self._give_up = options.give_up or settings.give_up
         self._tries = 0
         self._longest_stall = 0.0
-        self._started_at = self._waiting_since = NEVER
+        self._started_at = self._waiting_since = self._alive_at = NEVER
         self.progress_at = NEVER
         """When the cumulative PSN last moved, or there was first something to wait for."""
 
@@ -32,7 +32,7 @@ class RetryTimer:
 
     @property
     def due(self) -> float:
-        return min(self._started_at + self.wait(self._tries), self.progress_at + self._give_up)
+        return min(self._started_at + self.wait(self._tries), self._alive_at + self._give_up)
 
     def on_oldest_acked(self, now: float) -> None:
         self._longest_stall, self._waiting_since = self.longest_stall(now), now
@@ -40,7 +40,7 @@ class RetryTimer:
     def on_progress(self, now: float) -> None:
         self.on_oldest_acked(now)
         self._tries = 0
-        self.progress_at = self._started_at = now
+        self.progress_at = self._started_at = self._alive_at = now
 
     def on_sack_above_a_hole(self, now: float) -> None:
         self._started_at = now
@@ -48,16 +48,23 @@ class RetryTimer:
     def on_nack(self, now: float) -> None:
         self._tries, self._started_at = 0, now
 
+    def on_congestion(self, until: float) -> None:
+        """The peer is there, and only congestion holds the QP up: its clocks start from then."""
+        if self.progress_at != NEVER:
+            self._tries = 0
+            self._started_at = max(self._started_at, until)
+            self._alive_at = max(self._alive_at, until)
+
     def try_again(self, now: float) -> bool:
         """It has gone off. False if the QP's retries, or its time, are used up."""
-        if now >= self.progress_at + self._give_up or self._tries >= self.limit:
+        if now >= self._alive_at + self._give_up or self._tries >= self.limit:
             return False
         self._tries, self._started_at = self._tries + 1, now
         return True
 
     def stop(self, now: float) -> None:
         self.on_progress(now)
-        self.progress_at = self._started_at = self._waiting_since = NEVER
+        self.progress_at = self._started_at = self._waiting_since = self._alive_at = NEVER
 
     def longest_stall(self, now: float) -> float:
         """The longest wait for progress so far, counting one that is still going on."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 
 from mrclab.topo.fabric import Fabric
+from mrclab.topo.frames import PROBE_SIZE
 from mrclab.topo.sizing import Sizing
 
 NEVER, AT_ONCE, LONG_AGO = math.inf, -math.inf, -math.inf
@@ -28,6 +29,8 @@ class Timer(IntEnum):
     """A QP that has nothing more to send asks after its last packets (7.4.6)."""
     MISSING_ACK = auto()
     """Everything has been SACKed, but the ACK that completes the message has not come."""
+    RESUME = auto()
+    """A pause of congestion control ends, or a path policy that passed is asked again."""
     EV_PROBE = auto()
     """A suspect or retired path is probed again (7.4.7)."""
     PORT_STATUS = auto()
@@ -81,6 +84,7 @@ class Timeouts:
 
     jitter: float
     """How long the machine may hold a healthy process up; 0 in virtual time."""
+    frame_time: float
     base_rtt: float
     reordering_window: float
     """A packet is overdue once one sent this much later has been acknowledged..."""
@@ -90,6 +94,8 @@ class Timeouts:
     """A sender asks for a SACK if it has had none for this long, well within the loss timeout."""
     probe_timeout: float
     max_probe_backoff: float
+    crowd_probe_interval: float
+    """If every host probed one peer this often, they would fill a quarter of its link."""
     revival_interval: float
     """Between the probes that a retired path has to pass in a row."""
     penalty_half_life: float
@@ -104,21 +110,24 @@ class Timeouts:
     @classmethod
     def of(cls, fabric: Fabric, jitter: float = 0.0) -> "Timeouts":
         sizing = Sizing.of(fabric)
-        rtt, queue = sizing.base_rtt, sizing.queue_time
-        slowest_healthy = rtt + 3 * queue + jitter
+        rtt, queue = sizing.base_rtt, sizing.working_frames * sizing.frame_time
+        slowest_healthy = rtt + 3 * sizing.queue_time + jitter
         exponent = fabric.transport.timeout
         if exponent is None:
             enough = math.ceil(math.log2(2 * slowest_healthy / TIMEOUT_UNIT))
             exponent = min(MAX_TIMEOUT_EXPONENT, max(0, enough))
         probe_timeout = 1.25 * rtt + jitter
+        probe_pair_time = 2 * PROBE_SIZE / sizing.frame_bytes * sizing.frame_time
         return cls(
             jitter=jitter,
+            frame_time=sizing.frame_time,
             base_rtt=rtt,
             reordering_window=max(queue, jitter),
             loss_timeout=rtt + queue + jitter,
             sack_interval=max(rtt, jitter / 4),
             probe_timeout=probe_timeout,
             max_probe_backoff=max(_MAX_PROBE_BACKOFF, probe_timeout),
+            crowd_probe_interval=4 * fabric.host_count * probe_pair_time,
             revival_interval=min(rtt, _MAX_REVIVAL_INTERVAL),
             penalty_half_life=200 * rtt,
             retry_exponent=exponent,

@@ -122,6 +122,8 @@ ROWS = [
     ("nscc.qa_gate", 0, crowd, {"nscc.qa_threshold": "1 frames"}),
     ("nscc.qa_gate", 0, crowd, {"nscc.disable_qa": True}),
     ("nscc.qa_threshold", "1 frames", crowd, EAGER_QA),
+    ("nscc.crowd_control", False, crowd, {}),
+    ("nscc.crowd_control", False, crowd, NO_TRIMMING),
     ("transport.sack_threshold", "1KiB", incast, {}),
     ("transport.path_policy", "random", incast, {}),
     ("transport.congestion_control", "fixed", incast, {}),

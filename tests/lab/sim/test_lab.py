@@ -183,7 +183,9 @@ def test_the_example_policies_run_and_make_a_difference():
         "transport.congestion_control": f"{EXAMPLES}/policies.py:Aimd",
     }
     incast = JobSpec("stream", tuple((n, 0) for n in range(1, 8)), size=1 << 20)
-    usual, changed = (Lab.start("small", o, sim=True).start_job(incast).wait() for o in ({}, own))
+    plain_nscc = {"nscc.crowd_control": False}
+    labs = (Lab.start("small", keys, sim=True) for keys in (plain_nscc, own))
+    usual, changed = (lab.start_job(incast).wait() for lab in labs)
     assert changed.verified and changed.trimmed < usual.trimmed / 2
 
 
