@@ -14,6 +14,7 @@ from mrclab.host_agent.congestion.nscc import Nscc
 from mrclab.host_agent.executor import Executor
 from mrclab.host_agent.multipath.peer import Algorithms, MrcPeer, PathsPeer
 from mrclab.host_agent.multipath.policy import PathPolicy
+from mrclab.host_agent.pinning import Pinning
 from mrclab.host_agent.prober import Prober
 from mrclab.host_agent.roce.baseline import BaselinePeer
 from mrclab.host_agent.transport.endpoint import Endpoint
@@ -55,6 +56,7 @@ class Agent:
         self.prober = Prober(nic)
         self.tunnel = Tunnel(self.endpoint)
         self.jobs: dict[str, Executor] = {}
+        self.pinning = Pinning(self.endpoint)
         self.timeline = EventLog()
         self.now = 0.0
         """The time that the driver last gave."""

@@ -55,6 +55,8 @@ class JobSpec:
     """Bytes in each write of a stream, whose latencies are then kept. A flow's last may be less."""
     in_flight: int | None = None
     """The most writes that a flow of a stream has posted and not completed. 1 measures latency."""
+    evs: tuple[int, ...] | None = None
+    """Pins it: its data takes only these EVs, by the numbers that `Host.paths` gives."""
 
     def __post_init__(self) -> None:
         programs = get_args(Program)
@@ -72,6 +74,8 @@ class JobSpec:
         if self.message_size is not None and not 0 < self.message_size <= MAX_MESSAGE_SIZE:
             cause = f"a job's message_size is from 1 byte to 256MiB, not {self.message_size}"
             raise BadInput(cause, "choose a size in between")
+        if self.evs is not None:
+            object.__setattr__(self, "evs", _read_evs(self.evs))
         if self.in_flight == 0:
             raise BadInput("a job's in_flight cannot be 0", "leave it out for no limit")
         if self.program in ("all-reduce", "all-to-all") and self.flows:
@@ -149,6 +153,14 @@ def _part(total: int, parts: int, which: int) -> int:
     """Where a total does not divide evenly, the first parts are a byte larger."""
     each, left_over = divmod(total, parts)
     return each + 1 if which < left_over else each
+
+
+def _read_evs(evs: tuple[int, ...]) -> tuple[int, ...]:
+    try:
+        return tuple(whole_number("", ev) for ev in evs)
+    except (BadInput, TypeError):
+        cause = f"a job's evs must be a list of numbers, not {evs!r:.60}"
+        raise BadInput(cause, "take them from `Host.paths`") from None
 
 
 def _read_flows(flows: tuple[Flow, ...]) -> tuple[Flow, ...]:

@@ -46,6 +46,12 @@ def start(
     compute: Annotated[
         str | None, typer.Option(metavar="TIME", help="Work before each step, like 50ms.")
     ] = None,
+    message_size: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="What each write of a stream carries.")
+    ] = None,
+    evs: Annotated[
+        str | None, typer.Option("--evs", metavar="EV,...", help="Pin it to these, like p0s1.")
+    ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="For drawing a permutation.")] = 0,
     lab: LabOption = None,
     as_json: JsonOption = False,
@@ -54,6 +60,7 @@ def start(
     from mrclab.drills.run.background import start_traffic
 
     keys = {"pattern": pattern, "name": name, "size": size, "steps": steps, "compute": compute}
+    keys |= {"message_size": message_size, "evs": evs}
     with common.attach(lab) as running:
         job = start_traffic(running, keys | {"hosts": " ".join(hosts or [])}, seed)
     flows = [[f"h{host}" for host in flow] for flow in job.spec.flows]

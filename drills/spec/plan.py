@@ -11,6 +11,7 @@ from mrclab.drills.spec.checks import Check, Criterion
 from mrclab.drills.spec.format import Drill
 from mrclab.drills.spec.scenario import Scenario
 from mrclab.drills.spec.traffic import PlannedJob
+from mrclab.host_agent.pinning import Pins, pins_of, refuse_disagreement
 from mrclab.lab import Fabric
 from mrclab.lab.sim.network import MAX_HOSTS_IN_USE
 from mrclab.topo.sizing import Sizing
@@ -78,6 +79,7 @@ def _jobs(drill: Drill, fabric: Fabric, duration: float, seed: int) -> tuple[Pla
     if not drill.traffic:
         raise BadInput("needs at least one item, like `- pattern: ring`")
     jobs: dict[str, PlannedJob] = {}
+    pins: dict[str, Pins] = {}
     flows = 0
     for position, item in enumerate(drill.traffic):
         with at_key(position):
@@ -90,6 +92,10 @@ def _jobs(drill: Drill, fabric: Fabric, duration: float, seed: int) -> tuple[Pla
                 raise BadValue(("start",), "is after the drill's end", "raise `duration`")
             if jobs.setdefault(job.name.lower(), job) is not job:
                 raise BadValue(("name",), f"{job.name!r} is taken", "give this a name of its own")
+            if job.spec and any(each.evs for each in drill.traffic):
+                own = pins_of(job.spec, fabric)
+                refuse_disagreement(own, pins)
+                pins[job.name] = own
     return tuple(jobs.values())
 
 

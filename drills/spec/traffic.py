@@ -1,7 +1,7 @@
 """The items of `traffic`, and the job that each becomes on a given fabric."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import permutations
 from random import Random
@@ -14,7 +14,9 @@ from mrclab.common.fields import Label, Section, Text, Time, setting
 from mrclab.common.units import Bdps, Span, format_size, parse_volume
 from mrclab.drills.spec.items import TEXT_OR_LIST, Kinds, Names
 from mrclab.host_agent.channel import Layout
+from mrclab.host_agent.pinning import pins_of
 from mrclab.lab import Fabric, JobSpec
+from mrclab.topo.evs import read_evs
 from mrclab.topo.sizing import Sizing, bytes_of
 
 MAX_FLOWS = 4096
@@ -64,6 +66,7 @@ class _Unset(Section):
     steps: int | None = None
     compute: Time | None = None
     command: CommandLine = ()
+    evs: Names = ()
 
 
 _STORED_KEYS = ("pattern", "name", "hosts", "size", "steps", "compute", "command", "start", "lasts")
@@ -95,6 +98,10 @@ class TrafficItem(_Unset):
             raise BadValue(("lasts",), "must be above zero")
         end = None if lasts is None else start + lasts
         spec = self.job_spec(flows, lasts, fabric)
+        if spec and self.evs:
+            with at_key("evs"):
+                spec = replace(spec, evs=tuple(ev for n in self.evs for ev in read_evs(fabric, n)))
+                pins_of(spec, fabric)
         return PlannedJob(self.name or self.pattern, hosts, start, end, spec, self.command)
 
     def job_spec(self, flows: Flows, lasts: float | None, fabric: Fabric) -> JobSpec | None:
@@ -102,8 +109,15 @@ class TrafficItem(_Unset):
         return None
 
 
+@dataclass(frozen=True, kw_only=True)
+class RdmaItem(TrafficItem):
+    """A job that the hosts' agents run."""
+
+    evs: Names = setting((), "Pins its data to these EVs, like p0s1. Default: all.")
+
+
 @TRAFFIC.register("pairs", "ring", "permutation", "incast")
-class Stream(TrafficItem):
+class Stream(RdmaItem):
     """Flows that send as fast as they can, each on its own."""
 
     size: Volume | None = setting(
@@ -129,7 +143,7 @@ class Stream(TrafficItem):
 
 
 @TRAFFIC.register("all-to-all", "all-reduce", "training")
-class Collective(TrafficItem):
+class Collective(RdmaItem):
     """Hosts that exchange data in synchronous steps."""
 
     size: Volume | None = setting(None, "What each host brings to a step, like 512KiB or 4 bdp.")

@@ -116,6 +116,7 @@ class Jobs(_Client):
         if not detached:
             self._owned["job", name] = partial(self.close_job, name)
         try:
+            agent.pinning.add(name, spec)
             return job.open()
         except BaseException:
             self.close_job(name)
@@ -151,6 +152,7 @@ class Jobs(_Client):
         self._owned.pop(("job", name), None)
         if job := self._agent.jobs.pop(name, None):
             job.close()
+            self._agent.pinning.remove(name)
 
     def job_status(self, name: str, with_steps: bool = True) -> HostJobStatus:
         return self._job(name).status(with_steps)

@@ -39,6 +39,7 @@ class EvTable:
         self._backups: dict[int, deque[int]] = {}
         self._last_resort: Path | None = None
         self._preferred: Path | None = None
+        self._pinned: frozenset[int] | None = None
         self.retirements = 0
         self.set_denylist(denylist)
 
@@ -52,8 +53,12 @@ class EvTable:
             if plane is None:
                 return None
             path = self.paths[ev] = Path(self._nic, self.peer, ev, plane)
-            path.denied = self.is_denied(ev)
+            self._mark(path)
         return self.paths[ev]
+
+    def _mark(self, path: Path) -> None:
+        path.denied = self.is_denied(path.ev)
+        path.pinned_off = self._pinned is not None and path.ev not in self._pinned
 
     def is_denied(self, ev: int) -> bool:
         if not self._denylist:
@@ -89,10 +94,18 @@ class EvTable:
         self.refresh(path.plane, replace=replace)
         return True
 
+    def pin(self, evs: frozenset[int] | None) -> None:
+        """Keep data to these EVs, or with None let it take any again."""
+        self._pinned = evs
+        self._choose_active_set()
+
     def set_denylist(self, denylist: Denylist) -> None:
         self._denylist = denylist
+        self._choose_active_set()
+
+    def _choose_active_set(self) -> None:
         for path in self.paths.values():
-            path.denied = self.is_denied(path.ev)
+            self._mark(path)
         for plane, active in self.active.items():
             taken = {path.ev for path in active}
             backups = [ev for ev in self.evs(plane) if ev not in taken]
@@ -124,7 +137,7 @@ class EvTable:
         self._settle({plane})
 
     def _fill(self, plane: int, *, replace: bool) -> None:
-        self.active[plane] = [p for p in self.active[plane] if not (p.retired or p.denied)]
+        self.active[plane] = [p for p in self.active[plane] if not (p.retired or p.barred)]
         if replace:
             self._down.discard(plane)
             while self._backups[plane] and len(self.active[plane]) < self._even_share:
@@ -132,7 +145,7 @@ class EvTable:
 
     def _activate_backup(self, plane: int) -> None:
         path = self.find(self._backups[plane].popleft())
-        if path and not (path.retired or path.denied):
+        if path and not (path.retired or path.barred):
             self.active[plane].append(path)
 
     def _open_planes(self) -> list[int]:
@@ -184,7 +197,7 @@ class EvTable:
     def _least_bad(self) -> Path | None:
         """One path stays in use when all look dead: the fault may be the peer's own."""
         ports = self._nic.ports
-        allowed = (path for path in self.paths.values() if ports[path.plane].up and not path.denied)
+        allowed = (path for path in self.paths.values() if ports[path.plane].up and not path.barred)
         active = {path for paths in self.active.values() for path in paths}
 
         def badness(path: Path) -> tuple[bool, ...]:

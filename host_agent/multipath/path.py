@@ -63,6 +63,8 @@ class Path:
     """What the evidence says of it."""
     denied: bool = False
     """Whether it crosses a switch or a link on the denylist."""
+    pinned_off: bool = False
+    """Whether a job keeps data to other paths. Replies still take it."""
     skip_until: float = 0.0
     """If its turn comes before this time, it misses that turn."""
     usable: bool = False
@@ -101,6 +103,11 @@ class Path:
     def suspended(self) -> bool:
         """Whether it is suspect."""
         return self.health is EvState.SUSPECT
+
+    @property
+    def barred(self) -> bool:
+        """Whether it is kept from carrying data, whatever its health."""
+        return self.denied or self.pinned_off
 
     @property
     def trusted(self) -> bool:

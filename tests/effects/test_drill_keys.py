@@ -49,6 +49,7 @@ ROWS = {
     "traffic.0.name": "other",
     "traffic.0.hosts": ["h0", "h3"],
     "traffic.0.size": 0,
+    "traffic.0.evs": "p0s0",
     "traffic.0.message_size": 100,
     "traffic.0.in_flight": 1,
     "traffic.0.start": "5 frames",

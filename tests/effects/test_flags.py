@@ -26,6 +26,8 @@ ROWS = [
     ("traffic start ring", "--name other"),
     ("traffic start ring", "--size 0"),
     ("traffic start ring", "--json"),
+    ("traffic start ring", "--message-size 2"),
+    ("traffic start pairs h0 h2", "--evs p0s1"),
     ("traffic start training h0 h2 --size 9 --compute 0s", "--steps 1"),
     ("traffic start training h0 h2", "--compute 0s"),
     ("traffic start permutation", "--seed 3"),

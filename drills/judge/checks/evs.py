@@ -13,7 +13,7 @@ from mrclab.topo.fabric import Fabric, forwarding_of
 from mrclab.topo.routes import SpineRoute
 
 
-@register_check("ev-use", "data sent", "share")
+@register_check("ev-use", "data", "share")
 class EvUse(OfJob, InPhase):
     """The share of the data packets between a job's hosts that took these EVs."""
 
@@ -21,8 +21,8 @@ class EvUse(OfJob, InPhase):
 
     @property
     def label(self) -> str:
-        on_evs = f"{self.title} on {' '.join(self.evs)}"
-        return self.name or super().label.replace(self.title, on_evs, 1)
+        whose = f"{self.title} of {self.job}" if self.job else self.title
+        return self.name or super().label.replace(whose, f"{whose} on {' '.join(self.evs)}", 1)
 
     def _numbers(self, fabric: Fabric) -> set[int]:
         return {ev for name in self.evs for ev in read_evs(fabric, name)}

@@ -26,6 +26,7 @@ FAILS = [
     ({"check": "failover", "max": "1s"}, OVER_BEFORE_THE_FAULT, "no traffic crossed a fault"),
     ({"check": "recovery", "max": "1s"}, OVER_BEFORE_THE_FAULT, "no fault that traffic crossed"),
     ({"check": "faulty-path-use", "max": "1%"}, ELSEWHERE, "no path through a fault"),
+    ({"check": "ev-use", "evs": "p0s0", "max": "1%"}, ONLY_COMPUTES, "no data was sent"),
     ({"check": "step-time", "max": "1s"} | DURING, STEPS_BEFORE_THE_FAULT, "no step was completed"),
     ({"check": "median-step", "max": "1s"}, ONLY_COMPUTES, "no step was completed"),
     ({"check": "slowest-step", "max": "1s"} | DURING, STEPS_BEFORE_THE_FAULT, "no step was under"),
