@@ -59,7 +59,9 @@ class Crossing:
     def _met(self, route: Route) -> Iterator[float]:
         if harms(self._outage, route):
             times = self._sends.times[route]
-            first, beyond = bisect_left(times, self._start), bisect_left(times, self._end)
+            # What was sent while the fault was being injected counts only if it was lost, below.
+            in_force = self._start + self._outage.injection_time
+            first, beyond = bisect_left(times, in_force), bisect_left(times, self._end)
             if first < beyond:
                 yield from (times[first], times[beyond - 1])
         for loss in self._sends.losses[route]:

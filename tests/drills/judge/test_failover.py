@@ -1,8 +1,14 @@
 """`failover` has one meaning for every transport, and respects a fault's direction."""
 
+import dataclasses
+
 import pytest
 
-from support.drills import FABRIC, OUTAGE, simulate
+from mrclab.drills import load_drill
+from mrclab.drills.judge.failover import Crossing
+from mrclab.drills.run.player import Player
+from mrclab.lab import Lab
+from support.drills import FABRIC, OUTAGE, simulate, small_drill
 
 BASELINE = FABRIC | {"spines": 1, "transport": {"kind": "roce"}}
 CHECKS = [{"check": "failover", "max": "5 rtt"}, {"check": "stall", "min": "0s"}]
@@ -48,3 +54,16 @@ def test_a_short_outage_reads_the_same_in_a_run_twenty_times_as_long():
     )
     assert [check.value for check in short] == [check.value for check in long]
     assert short[0].value == pytest.approx(0.55, abs=0.1)
+
+
+def test_data_that_escaped_a_fault_while_it_was_being_injected_did_not_meet_it():
+    plan = load_drill(small_drill(timeline=[OUTAGE]), sim=True)
+    with Lab.start(FABRIC, sim=True) as lab:
+        recording = Player(lab, plan, plan.scenarios[0], lambda share: None).play(repair=False)
+    (outage,) = recording.outages
+    slow = dataclasses.replace(outage, start=outage.start - 0.5, injection_time=0.5)
+    (start, end), (slow_start, slow_end) = (
+        Crossing(recording, each).failover() for each in (outage, slow)
+    )
+    assert slow_end == end
+    assert slow_start == pytest.approx(start, abs=plan.scenarios[0].sizing.base_rtt)
