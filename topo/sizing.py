@@ -37,6 +37,8 @@ class Sizing:
     """Its room above those, for control packets and trimmed headers."""
     spare_frames: int = 0
     """Of `queue_frames`, those that are there only because a full queue would drop."""
+    unloaded_rtt: float | None = None
+    """The round trip across a spine as it is, with no floor."""
 
     @classmethod
     def of(cls, fabric: Fabric) -> "Sizing":
@@ -55,7 +57,7 @@ class Sizing:
         if drops and fabric.link_delay and not fabric.queue.frames:
             queue = BDPS_WITHOUT_TRIMMING * math.ceil(base_rtt / frame_time)
         control = fabric.queue.control or control
-        return cls(frame_bytes, frame_time, base_rtt, queue, control, queue - working)
+        return cls(frame_bytes, frame_time, base_rtt, queue, control, queue - working, physical)
 
     @property
     def working_frames(self) -> int:

@@ -28,6 +28,8 @@ class Pipe:
     """The fabric's `nscc` section, with its times in seconds."""
     last_hop_marks: bool = False
     """Whether the peer's leaf gives ECN marks on the link to the peer."""
+    unloaded_rtt: float | None = None
+    """The true round trip across a spine, if it is known. `base_rtt` has a floor."""
 
     @property
     def bdp(self) -> float:

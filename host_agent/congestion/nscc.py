@@ -63,7 +63,8 @@ class Nscc(CongestionControl):
         self._crowd = CrowdControl(pipe, base_rtt, self.target)
         self._most_increase = 0.0
 
-        self._lowest_rtt = base_rtt
+        # Behind a queue that never drains, each sender would measure a different one.
+        self._lowest_rtt = _seconds(given.base_rtt, pipe.unloaded_rtt or base_rtt)
         self._average_delay = 0.0
         self._last_decrease = self._last_adjustment = -base_rtt
         self._increase_due = 0.0
@@ -108,7 +109,7 @@ class Nscc(CongestionControl):
                 self._increase(size, delay)
             else:
                 self._increase_due += self._fair_step * size
-        elif self._crowd.is_crowded:
+        elif self._crowd.is_crowded and self._average_delay > self.target:
             self._increase_due += LEAST_GROWTH * self.pipe.packet_size * size
         if self._crowd.is_crowded:
             self._most_increase += size * self._crowd.most_growth(self.window, delay)

@@ -17,7 +17,8 @@ class Crowding:
         self._trims_owed = 0
         """Each trim must be made up for by a packet that arrives."""
         self._blackout_at: float | None = None
-        self._last_sent = self._second_last_sent = self._ended_at = LONG_AGO
+        self._last_sent = self._second_last_sent = self._burst_began = LONG_AGO
+        self._ended_at = LONG_AGO
         self.began_at = LONG_AGO
         self.newest_delivered = LONG_AGO
         """When the latest packet that has arrived whole was sent."""
@@ -30,11 +31,18 @@ class Crowding:
     def is_crowded(self) -> bool:
         return self._trims_owed > 0 or self._blackout_at is not None
 
+    @property
+    def is_untried(self) -> bool:
+        """Too little of this burst has arrived for a crowd to have shown itself by trims."""
+        return self.newest_delivered < self._burst_began + self._base_rtt / 2
+
     def excuses(self, sent_at: float) -> bool:
         """Whether congestion may have taken a packet or a probe that was sent then."""
         return self.is_crowded or sent_at < self._ended_at
 
     def on_sent(self, now: float) -> None:
+        if now - self._last_sent > self._base_rtt:
+            self._burst_began = now
         self._second_last_sent, self._last_sent = self._last_sent, now
 
     def on_trim(self, now: float) -> None:

@@ -53,6 +53,7 @@ class PathMonitor:
         self._probing: dict[Path, _Probing] = {}
         self._probes: ProbeIds[tuple[Path, float]] = ProbeIds(remembered=4096)
         self._penalties: dict[Path, tuple[float, float]] = {}
+        self._strikes: dict[Path, float] = {}
         self._reference_probe_at = self._quiet_until = LONG_AGO
         self._last_to_answer: Path | None = None
         self.crowding = Crowding(nic.timeouts.base_rtt)
@@ -92,10 +93,17 @@ class PathMonitor:
         self.crowding.on_missing(sent_at, now)
         if self.crowding.excuses(sent_at):
             return
+        if self.crowding.is_untried and not self._is_second_strike(path, sent_at, now):
+            return
         last_of_plane = self._table.usable[path.plane] in ([], [path])
         if last_of_plane and any(other.plane != path.plane for other in self._probing):
             return  # loss is widespread, and giving up whole planes would not escape it
         self.retire(path, "a packet was lost", now)
+
+    def _is_second_strike(self, path: Path, sent_at: float, now: float) -> bool:
+        """Whether the path had lost another packet shortly before this one was sent."""
+        first, self._strikes[path] = self._strikes.get(path, LONG_AGO), now
+        return 0 <= sent_at - first < self._timeouts.penalty_half_life
 
     def retire(self, path: Path, reason: str, now: float, *, replace: bool = True) -> None:
         """The more often a path has failed of late, the more probes it must pass to return."""

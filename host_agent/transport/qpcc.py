@@ -58,6 +58,7 @@ class Qpcc(ABC):
             mtu=mtu,
             rate=rate / 8,
             base_rtt=nic.timeouts.base_rtt,
+            unloaded_rtt=nic.timeouts.unloaded_rtt,
             trimming=nic.trimming,
             nscc=nic.nscc,
             last_hop_marks=nic.fabric.queue.ecn and nic.fabric.queue.ecn_last_hop,

@@ -86,6 +86,8 @@ class Timeouts:
     """How long the machine may hold a healthy process up; 0 in virtual time."""
     frame_time: float
     base_rtt: float
+    unloaded_rtt: float | None
+    """Known only in virtual time: a live one depends on the machine."""
     reordering_window: float
     """A packet is overdue once one sent this much later has been acknowledged..."""
     loss_timeout: float
@@ -122,6 +124,7 @@ class Timeouts:
             jitter=jitter,
             frame_time=sizing.frame_time,
             base_rtt=rtt,
+            unloaded_rtt=None if jitter else sizing.unloaded_rtt,
             reordering_window=max(queue, jitter),
             loss_timeout=rtt + queue + jitter,
             sack_interval=max(rtt, jitter / 4),

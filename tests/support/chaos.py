@@ -12,6 +12,7 @@ from mrclab.topo.frames import TRIM_SIZE, Dscp
 
 GAP = 7  # bytes between messages, which nothing may touch
 FAULTY_RTTS = 30
+INCAST_EVERY = 20  # seeds; every other one of those has no fault
 
 
 @dataclass
@@ -60,8 +61,17 @@ def random_fabric(rng):
     }
 
 
-def connect(lab, rng):
-    near, far = rng.sample(lab.hosts, 2)
+def wide_fabric(rng):
+    """Of 16 to 96 hosts, often with a control queue that a few trimmed headers fill."""
+    fabric = random_fabric(rng) | {
+        "leaves": rng.randint(2, 8),
+        "hosts_per_leaf": rng.randint(8, 12),
+    }
+    fabric["queue"]["control"] = rng.choice(["2KiB", None, None])
+    return fabric
+
+
+def connect(lab, rng, near, far):
     first_psn = rng.choice([None, 2**24 - rng.randint(1, 30)])
     sender, receiver = near.connect(far, QpOptions(first_psn=first_psn))
     mtu = lab.fabric.mtu
@@ -138,20 +148,29 @@ def leftovers(lab):
 def run(seed):
     """Raises AssertionError if a property fails. Returns the hosts' final counters."""
     rng = Random(seed)
-    lab = Lab.start(random_fabric(rng), sim=True, seed=seed)
+    is_incast = seed % INCAST_EVERY == INCAST_EVERY - 1
+    is_sound = is_incast and seed // INCAST_EVERY % 2 == 0
+    lab = Lab.start((wide_fabric if is_incast else random_fabric)(rng), sim=True, seed=seed)
     rtt = lab.sizing.base_rtt
-    with patch.object(Wire, "send", meddling(rng, rtt)):
-        connections = [connect(lab, rng) for _ in range(rng.randint(1, 4))]
+    with patch.object(Wire, "send", Wire.send if is_sound else meddling(rng, rtt)):
+        if is_incast:
+            receiver, *senders = rng.sample(lab.hosts, len(lab.hosts))
+            ends = [(sender, receiver) for sender in senders]
+        else:
+            ends = (rng.sample(lab.hosts, 2) for _ in range(rng.randint(1, 4)))
+        connections = [connect(lab, rng, *pair) for pair in ends]
 
         def all_done():
             return sum(connection.poll() for connection in connections) == len(connections)
 
-        for _ in range(rng.randint(0, 6)):
+        for _ in range(0 if is_sound else rng.randint(0, 6)):
             inject_fault(lab, rng)
             lab.sleep(rng.uniform(0, FAULTY_RTTS / 6 * rtt))
             all_done()
         lab.repair()
         limit = lab.now + 20_000 * rtt
+        while is_incast and not all_done() and lab.now <= limit:
+            lab.sleep(5 * rtt)  # to poll so many at every event would take most of the time
         lab.wait_until(lambda: all_done() or lab.now > limit, None)
         assert all_done(), "the run did not end"
         lab.sleep(10 * rtt)  # for stragglers, which must change nothing
@@ -159,4 +178,7 @@ def run(seed):
     for connection in connections:
         assert connection.target.read() == connection.expected
     assert leftovers(lab) == 0
-    return [stats.counters for stats in lab.stats().values()]
+    counters = [stats.counters for stats in lab.stats().values()]
+    if is_sound and lab.fabric.queue.trimming:
+        assert not any(each.paths_retired for each in counters), "a sound path was retired"
+    return counters

@@ -4,6 +4,7 @@ import pytest
 
 from mrclab.host_agent.congestion.interface import Feedback, Pipe
 from mrclab.host_agent.congestion.nscc import Nscc
+from mrclab.topo.settings import NsccSettings
 
 RTT, TARGET, MTU, PACKET = 12e-6, 9e-6, 4096, 4184
 START = 100_000
@@ -102,3 +103,60 @@ def test_a_penalty_of_64_halves_the_window_in_a_round_trip():
     assert control.window == START / 2
     sack(control, size=0, marked=True, restore_window=True)
     assert control.window == pytest.approx(START + 0.15 * MTU)
+
+
+def test_7_5_1_a_penalty_blocks_increases_but_not_the_decrease():
+    control = nscc()
+    sack(control, size=128, delay=10e-6, penalty=1)
+    assert control.window == START - 1
+    control._average_delay = 12e-6
+    sack(control, size=0, delay=12e-6, marked=True, penalty=1)
+    assert control.window == pytest.approx((START - 1) * (1 - 0.8 * 3 / 12))
+
+
+def test_8_2_a_trim_keeps_quick_adapt_armed_until_it_fires():
+    control, period = nscc(), RTT + TARGET
+    control.on_trim(0, PACKET, START)
+    sack(control, now=period, size=START, delay=5e-6)
+    assert control.window > START / 2
+    sack(control, now=2.1 * period, size=3 * PACKET, delay=5e-6, in_flight=0)
+    assert control.window == 3 * PACKET
+    sack(control, now=3.2 * period, size=2 * PACKET, delay=5e-6, in_flight=0)
+    assert control.window > 3 * PACKET
+
+
+def trimmed_once(**keys):
+    pipe = Pipe(PACKET, MTU, 12.5e9, RTT, True, NsccSettings(disable_qa=True, **keys))
+    control = Nscc(pipe)
+    control.on_trim(0, PACKET, START)
+    return control
+
+
+@pytest.mark.parametrize(("crowd_control", "packets"), [(True, 0.98), (False, 5.04)])
+def test_after_a_trim_a_round_trip_at_the_target_adds_only_a_packet(crowd_control, packets):
+    control = trimmed_once(crowd_control=crowd_control)
+    control.window = START
+    sack(control, size=START, delay=TARGET * 1.001)
+    assert (control.window - START) / PACKET == pytest.approx(packets, abs=0.01)
+
+
+def test_after_a_trim_a_full_queue_cuts_the_window_as_if_it_marked():
+    control = trimmed_once()
+    control.window, control._average_delay = START, 12e-6
+    sack(control, size=0, delay=12e-6)
+    assert control.window == pytest.approx(START * (1 - 0.8 * 3 / 12)) and control.wants_sack()
+
+
+@pytest.mark.parametrize("crowd_control", [True, False])
+def test_trims_at_one_packet_open_a_gap_and_an_empty_queue_closes_it(crowd_control):
+    control = trimmed_once(crowd_control=crowd_control)
+    control.window = PACKET
+    for _ in range(5):
+        control.on_trim(0, PACKET, in_flight=PACKET)
+    assert control.send_gap() == 0, "these were all of one flight"
+    for _ in range(200):
+        control.on_trim(0, PACKET, in_flight=0)
+    assert control.send_gap() == pytest.approx(1024 * (RTT + TARGET) if crowd_control else 0)
+    for _ in range(10):
+        sack(control)
+    assert control.send_gap() == 0

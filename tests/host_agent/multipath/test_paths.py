@@ -15,7 +15,7 @@ from mrclab.host_agent.wire.packets import (
 )
 from mrclab.topo import names
 from mrclab.topo.frames import Dscp
-from support.pair import MTU, Pair
+from support.pair import MTU, Pair, trimmed
 
 
 def busy(overrides=None):
@@ -191,3 +191,49 @@ def test_with_failover_off_a_dead_path_stays_in_use():
     pair.run(30)
     assert (0, 1) in paths_used(pair, 60)
     assert pair.sender.counters.paths_retired == 0
+
+
+def test_7_4_7_an_ev_probe_is_echoed_even_if_its_ev_is_none_of_ours():
+    pair = Pair()
+    path = pair.near.peer.table.find(names.entropy(1, 1))
+    path.template.ev = 0x0BAD_F00D
+    pair.sender.send(path.template, EndpointRequest(0x1234, EndpointOp.EV_PROBE), Dscp.DATA, 0)
+    pair.run(1)
+    (request,), (reply,) = pair.sent(EndpointRequest), pair.sent(EndpointResponse)
+    assert request.parsed.ev == 0x0BAD_F00D
+    assert (reply.packet.id, reply.parsed.dscp) == (0x1234, Dscp.CONTROL)
+
+
+def with_policy(tmp_path, choose):
+    (tmp_path / "own.py").write_text(
+        "from mrclab.lab import PathPolicy\n"
+        "class Own(PathPolicy):\n"
+        "    calls = 0\n"
+        "    def choose(self, plane, paths):\n"
+        "        self.calls += 1\n"
+        f"        return {choose}\n"
+    )
+    return Pair({"spines": 1, "transport.path_policy": f"{tmp_path}/own.py:Own"})
+
+
+def test_a_policy_that_passes_is_asked_again_without_a_timeout(tmp_path):
+    pair = with_policy(tmp_path, "paths[0] if self.calls % 7 == 0 else None")
+    pair.post(bytes(10 * MTU))
+    pair.run(6)
+    assert pair.completions[0].ok and pair.sender.counters.timeouts == 0
+
+
+def test_a_policy_that_always_passes_is_asked_ever_less_often_until_the_qp_gives_up(tmp_path):
+    pair = with_policy(tmp_path, "None")
+    pair.post(b"data")
+    pair.run(26 / pair.rtt)
+    assert not pair.completions[0].ok
+    assert 100 < pair.near.peer.table._policy.calls < 500
+
+
+def test_a_resend_takes_the_nacked_ev_if_the_policy_will_have_no_other(tmp_path):
+    pair = with_policy(tmp_path, "paths[0] if plane == 0 else None")
+    pair.fate = lambda s: [(0, trimmed(s.frame))] if s.is_new_data else None
+    pair.post(bytes(MTU))
+    pair.run(3)
+    assert pair.completions[0].ok and {s.path for s in pair.sent(Write)} == {(0, 0)}
