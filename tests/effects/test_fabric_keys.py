@@ -202,7 +202,9 @@ def test_a_live_link_has_no_delay_to_set():
     assert ignored_settings(load_fabric("tiny"), simulated=False) == []
 
 
-def test_7_5_3_other_dscps_change_nothing_but_the_dscps():
+def test_other_dscps_change_nothing_but_the_dscps():
+    """MRC 1.0, 7.5.3."""
+
     def outcome(dscps):
         lab = Lab.start(BASE | ONE_SPINE | {"dscp": dscps}, sim=True)
         with lab, captured(lab, "h3") as frames:

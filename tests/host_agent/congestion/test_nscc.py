@@ -105,7 +105,8 @@ def test_a_penalty_of_64_halves_the_window_in_a_round_trip():
     assert control.window == pytest.approx(START + 0.15 * MTU)
 
 
-def test_7_5_1_a_penalty_blocks_increases_but_not_the_decrease():
+def test_a_penalty_blocks_increases_but_not_the_decrease():
+    """MRC 1.0, 7.5.1."""
     control = nscc()
     sack(control, size=128, delay=10e-6, penalty=1)
     assert control.window == START - 1
@@ -114,7 +115,8 @@ def test_7_5_1_a_penalty_blocks_increases_but_not_the_decrease():
     assert control.window == pytest.approx((START - 1) * (1 - 0.8 * 3 / 12))
 
 
-def test_8_2_a_trim_keeps_quick_adapt_armed_until_it_fires():
+def test_a_trim_keeps_quick_adapt_armed_until_it_fires():
+    """MRC 1.0, 8.2."""
     control, period = nscc(), RTT + TARGET
     control.on_trim(0, PACKET, START)
     sack(control, now=period, size=START, delay=5e-6)

@@ -193,7 +193,8 @@ def test_with_failover_off_a_dead_path_stays_in_use():
     assert pair.sender.counters.paths_retired == 0
 
 
-def test_7_4_7_an_ev_probe_is_echoed_even_if_its_ev_is_none_of_ours():
+def test_an_ev_probe_is_echoed_even_if_its_ev_is_none_of_ours():
+    """MRC 1.0, 7.4.7."""
     pair = Pair()
     path = pair.near.peer.table.find(names.entropy(1, 1))
     path.template.ev = 0x0BAD_F00D

@@ -129,7 +129,8 @@ def test_a_nack_clears_a_suspect_path_whose_probes_are_lost():
 
 
 @pytest.mark.parametrize(("dscp", "links"), [(Dscp.TRIMMED_LAST_HOP, 1), (Dscp.TRIMMED, 3)])
-def test_8_5_a_nack_gives_an_rtt_sample_corrected_for_the_trim(dscp, links):
+def test_a_nack_gives_an_rtt_sample_corrected_for_the_trim(dscp, links):
+    """MRC 1.0, 8.5."""
     pair = Pair({"nscc.base_rtt": "1 rtt"})
     pair.fate = lambda s: [(0, trimmed(s.frame, dscp))] if s.sender == 0 else None
     pair.post(bytes(MTU))
@@ -138,7 +139,8 @@ def test_8_5_a_nack_gives_an_rtt_sample_corrected_for_the_trim(dscp, links):
     assert lowest_rtt(pair) == pytest.approx(pair.rtt / 2 + links * saved)
 
 
-def test_8_2_only_a_full_packet_lowers_the_base_rtt():
+def test_only_a_full_packet_lowers_the_base_rtt():
+    """MRC 1.0, 8.2."""
     at_first = lowest_rtt(Pair())
     pair = Pair()
     pair.post(bytes(8))
@@ -153,7 +155,8 @@ def test_8_2_only_a_full_packet_lowers_the_base_rtt():
     assert lowest_rtt(pair) == pytest.approx(pair.rtt / 2)
 
 
-def test_8_3_the_window_ends_with_its_last_qp():
+def test_the_window_ends_with_its_last_qp():
+    """MRC 1.0, 8.3."""
     pair = Pair()
     whole = pair.near.qpcc.control.window
     sibling, _ = pair.connect()
@@ -173,7 +176,8 @@ def test_8_3_the_window_ends_with_its_last_qp():
     assert len(pair.sent(Write)) == whole // PACKET
 
 
-def test_7_4_4_a_resend_changes_plane_if_that_is_the_only_way_off_the_nacked_ev():
+def test_a_resend_changes_plane_if_that_is_the_only_way_off_the_nacked_ev():
+    """MRC 1.0, 7.4.4."""
     pair = Pair(FIXED | {"planes": 3, "spines": 1})
     pair.fate = lambda s: trim_all(s) if s.is_new_data and pair.index(s) % 4 == 0 else None
     pair.post(bytes(200 * MTU))
@@ -184,7 +188,8 @@ def test_7_4_4_a_resend_changes_plane_if_that_is_the_only_way_off_the_nacked_ev(
     assert all(s.path != first[pair.index(s)] for s in resends)
 
 
-def test_8_7_the_duplicate_for_a_lost_ack_waits_for_the_window_and_counts_in_it():
+def test_the_duplicate_for_a_lost_ack_waits_for_the_window_and_counts_in_it():
+    """MRC 1.0, 8.7."""
     pair = Pair(FIXED)
     sibling, _ = pair.connect()
     qpcc = pair.near.qpcc
@@ -210,7 +215,8 @@ def test_8_7_the_duplicate_for_a_lost_ack_waits_for_the_window_and_counts_in_it(
 
 
 @pytest.mark.parametrize(("trimming", "dscp"), [(True, Dscp.DATA), (False, Dscp.NO_TRIM)])
-def test_7_5_5_1_data_is_trimmable_only_where_switches_trim(trimming, dscp):
+def test_data_is_trimmable_only_where_switches_trim(trimming, dscp):
+    """MRC 1.0, 7.5.5.1."""
     pair = Pair({"queue.trimming": trimming})
     pair.fate = lambda s: [] if s.is_new_data else None
     pair.post(b"data")
