@@ -79,14 +79,18 @@ class CrowdControl:
         return MOST_GROWTH * size / TRIM_SIZE * size / window + self._room(delay)
 
     def widen_gap(self) -> None:
-        """More trims in a row than chance would bring mean that it is far too short."""
+        """More trims in a row than chance would bring count twice. If they doubled the gap, a few
+        unlucky senders would still be waiting long after the others had finished."""
         self._trims_in_a_row += 1
         is_far_off = self._trims_in_a_row > _UNLIKELY_RUN * (1 + self._trims_allowed())
-        self._round_trips = min(self._round_trips * (2 if is_far_off else self._widening), MAX_GAP)
+        widening = self._widening**2 if is_far_off else self._widening
+        self._round_trips = min(self._round_trips * widening, MAX_GAP)
 
     def narrow_gap(self, delay: float) -> None:
-        """An arrival undoes so many trims as are cheap, and halves the gap at an empty queue."""
-        narrowing = self._widening ** self._trims_allowed() + self._room(delay)
+        """An arrival undoes so many trims as are cheap. An empty queue means that the crowd is
+        leaving: it halves the gap or, if a wrong guess costs little, takes its square root."""
+        for_room = self._room(delay) * self._round_trips ** min(0.5, self._cheap_trims)
+        narrowing = self._widening ** self._trims_allowed() + for_room
         self._round_trips = max(1, self._round_trips / narrowing)
 
     def _trims_allowed(self) -> float:

@@ -197,7 +197,8 @@ class Endpoint(Generic[AnyPeer]):
             if not qpcc.can_send():
                 ready.remove(qpcc)
                 return bool(ready)
-            if qpcc.send(plane, now):
-                self._schedule(qpcc)
+            has_sent = qpcc.send(plane, now)
+            self._schedule(qpcc)  # one that passed has set a time at which to ask it again
+            if has_sent:
                 return True
         return False

@@ -13,6 +13,7 @@ from mrclab.topo.load import load_fabric
 from mrclab.topo.sizing import Sizing
 
 with patch.object(sys, "path", [str(Path(__file__).parents[2]), *sys.path]):
+    from bench import htsim
     from bench.incast import Cell, run_cell, slowest_share
 
 QUICK = [
@@ -46,6 +47,12 @@ def test_a_queue_that_is_always_full_sets_off_no_ev_probes():
     frames = [lab.host(f"h{n}").stats().counters for n in range(1, 33)]
     probes = sum(each.ports[0].frames_sent - each.data_packets for each in frames)
     assert probes < 0.05 * 32 * 98
+
+
+@pytest.mark.parametrize("name", ["incast-127", pytest.param("incast-255", marks=pytest.mark.slow)])
+def test_no_sender_is_left_waiting_when_a_short_incast_ends(name):
+    case = htsim.CASES[name]
+    assert htsim.run_ours(case, seed=2, ecn_last_hop=True).last_end < 1.2 * case.floor
 
 
 @pytest.mark.parametrize(
