@@ -20,6 +20,11 @@ Figures = Iterator[tuple[str, float]]
 FAST = {"planes": 4, "leaves": 2, "spines": 8, "hosts_per_leaf": 2, "link_rate": "100Gbit"}
 PAIR = JobSpec("stream", ((0, 2),))
 CUTS = 6
+PATH_SETS = {
+    "32 paths": {},
+    "1 path a plane": {"transport.active_paths": 4},
+    "1 path on 1 plane": {"planes": 1, "transport.active_paths": 1},
+}
 
 
 def _goodput(lab: Lab, job: Job, time: str) -> float:
@@ -45,7 +50,7 @@ def _cuts(lab: Lab, outage: str) -> Iterator[tuple[float, float]]:
 
 
 def simulated(seed: int) -> Figures:
-    for name, keys in ("32 paths", {}), ("1 path", {"transport.active_paths": 1}):
+    for name, keys in PATH_SETS.items():
         with Lab.start(FAST, keys, sim=True, seed=seed) as lab:
             for seconds, goodput in _cuts(lab, "80us"):
                 yield f"Data on a cut link, {name} (µs)", seconds * 1e6
