@@ -158,7 +158,7 @@ def healthy_minute() -> Figures:
 
 
 def diagnosis() -> Figures:
-    faults: dict[str, tuple[Callable[[Lab], None], list[tuple[str, ...]]]] = {
+    faults: dict[str, tuple[Callable[[Lab], object], list[tuple[str, ...]]]] = {
         "a dead link": (lambda lab: lab.link("p0l1", "p0s2").down(), [("p0l1", "p0s2")]),
         "a host's link": (lambda lab: lab.link("h3", "p1l1").down(), [("h3", "p1l1")]),
         "a dead switch": (lambda lab: lab.switch("p2s0").stop(), [("p2s0",)]),

@@ -79,9 +79,9 @@ def reverse_paths() -> Figures:
 
 def short_queue() -> Figures:
     """A live queue does not grow when trimming is off. So this simulates both sizes."""
-    for label, keys in ("5 round trips", {}), ("12 frames", {"queue.frames": 12}):
+    for label, queue in ("5 round trips", {}), ("12 frames", {"queue.frames": 12}):
         fabric = {"planes": 2, "leaves": 3, "spines": 4, "hosts_per_leaf": 4}
-        keys = {"link_rate": "2.5Mbit", "queue.trimming": False, **keys}
+        keys = {"link_rate": "2.5Mbit", "queue.trimming": False, **queue}
         with Lab.start(fabric, keys, sim=True) as lab:
             job = lab.start_job(JobSpec("stream", tuple((sender, 0) for sender in range(4, 11))))
             rate = goodput(lab, job, "160 rtt")
