@@ -44,10 +44,22 @@ def test_it_passes_simulated(name, seed):
 
 @pytest.mark.parametrize(
     "name",
-    [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in LIVE],
+    [
+        name if name in QUICK else pytest.param(name, marks=pytest.mark.slow)
+        for name in LIVE
+        if name != "all-reduce"
+    ],
 )
 def test_it_passes_at_100_gbit(name):
     assert not failures(run_drill(load_drill(name, {"link_rate": "100Gbit"}, sim=True)))
+
+
+@pytest.mark.slow
+def test_the_all_reduce_misses_one_claim_at_100_gbit_as_the_manual_says():
+    result = run_drill(load_drill("all-reduce", {"link_rate": "100Gbit"}, sim=True))
+    (missed,) = (check for check in result.checks if not check.passed)
+    assert (missed.run, missed.limit) == ("mrc", "at least 80% of line rate")
+    assert missed.value == pytest.approx(0.797, abs=0.002)
 
 
 @pytest.mark.parametrize("source", [*LIVE, TEMPLATE], ids=[*LIVE, "template"])
