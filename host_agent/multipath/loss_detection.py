@@ -99,7 +99,7 @@ class PathOrderDetection:
                 proven = (
                     sent.psn == cack + 1
                     or 0 <= sent.psn - cack - sack.bitmap_offset < SACK_BITS
-                    or space.knows_of_all(cack, sack.out_of_order)
+                    or space.knows_of_all()
                 )
                 if proven or (sack.answers_probe and sent.overdue):
                     self._recovery.declare_lost(sent, now)

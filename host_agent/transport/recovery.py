@@ -48,6 +48,8 @@ class PacketSpace:
         self.lost: deque[SentPacket] = deque()
         self.cack = requester.next_psn - 1
         self.acked_above = 0  # bit i stands for PSN cack + 1 + i
+        self.newest_count = self.cack, 0
+        """The cumulative PSN, and the arrivals above it, of the SACK that was sent last."""
         self.received_units = 0
         self.packets_in_flight = self.bytes_in_flight = 0
         self.counted_bytes = 0
@@ -83,9 +85,13 @@ class PacketSpace:
         matches = sent and sent.timestamp == reply.timestamp and sent.resent == reply.resent
         return sent if matches else None
 
-    def knows_of_all(self, cack: int, out_of_order: int) -> bool:
-        """Whether every arrival that a SACK counts has been acknowledged by name."""
-        return self.cack + self.acked_above.bit_count() >= cack + out_of_order
+    def knows_of_all(self) -> bool:
+        """Whether every arrival that any SACK has counted has been acknowledged by name.
+
+        Replies overtake each other. Only the newest count will do, or the names of later
+        arrivals would make up for those that are missing.
+        """
+        return (self.cack, self.acked_above.bit_count()) == self.newest_count
 
     def acknowledge(self, cack: int, bitmap_start: int = 0, bitmap: int = 0) -> list[SentPacket]:
         """Take in a cumulative PSN and a bitmap; returns the newly acknowledged packets."""
@@ -186,6 +192,7 @@ class Recovery:
     def on_sack(self, space: PacketSpace, sack: Sack, now: float) -> tuple[SentPacket | None, int]:
         """Returns the packet that triggered it, if that is known, and the bytes that it adds."""
         cack, cack_before = space.acknowledged_psn(sack.cack_psn), space.cack
+        space.newest_count = max(space.newest_count, (cack, sack.out_of_order))
         trigger_psn = cack + distance(sack.trigger, 0, bits=16)
         trigger = None if sack.answers_probe else space.answered_by(sack, trigger_psn)
         newly = space.acknowledge(cack, cack + sack.bitmap_offset, sack.bitmap)
