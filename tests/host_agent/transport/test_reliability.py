@@ -1,5 +1,8 @@
 """SACKs, NACKs, the windows and the retry timer."""
 
+import random
+from collections import defaultdict
+
 import pytest
 
 from mrclab.host_agent.transport.retry import MAX_TIMEOUT
@@ -192,6 +195,19 @@ def test_a_slow_path_causes_no_resend():
     pair.run(40)
     assert pair.completions[0].ok
     assert (resent(pair), pair.sender.counters.paths_retired) == ([], 0)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_replies_that_overtake_each_other_prove_no_loss(seed):
+    """The window is many bitmaps wide, so a SACK counts arrivals that it does not name."""
+    pair, rng = Pair({"link_rate": "100Gbit", "mtu": 256}), random.Random(seed)
+    delays = defaultdict(lambda: rng.uniform(0, 0.6) * pair.rtt)
+    pair.fate = lambda seen: [(delays[seen.sender, seen.path], seen.frame)]
+    pair.post(bytes(3000 * 256))
+    pair.run(40)
+    assert [completion.status for completion in pair.completions] == [Status.SUCCESS]
+    assert resent(pair) == []
+    assert pair.sender.counters.paths_retired == 0
 
 
 @pytest.mark.parametrize(
