@@ -138,9 +138,14 @@ class PathOrderDetection:
         self._probe_once(space, doubtful, now)
 
     def _is_passed(self, sent: SentPacket) -> bool:
-        """Whether the fate of a later packet on its path is known already."""
-        same_path = self._recovery.sent_on[sent.ev]
-        return any(later.sent_at > sent.sent_at and not later.in_flight for later in same_path)
+        """Whether the fate of a later packet on its path is known already.
+
+        A NACKed one does not count, since a trimmed header overtakes the data before it.
+        """
+        return any(
+            later.sent_at > sent.sent_at and not (later.in_flight or later.nacked)
+            for later in self._recovery.sent_on[sent.ev]
+        )
 
     def _probe_once(self, space: PacketSpace, packets: Iterable[SentPacket], now: float) -> None:
         evs = []

@@ -73,6 +73,23 @@ def test_a_loss_retires_its_path_only_if_the_packets_around_it_arrive(others_tri
     assert pair.sender.counters.paths_retired == (0 if others_trimmed else 1)
 
 
+def test_a_header_that_overtakes_queued_data_brings_no_probe():
+    pair = Pair({"link_rate": "100Gbit"}, QpOptions(first_psn=0))
+
+    def fate(seen):
+        if type(seen.packet) is not Write or seen.path != (0, 0):
+            return None
+        if seen.is_new_data and 20 < pair.index(seen) < 60 and pair.index(seen) // 4 % 2:
+            return trim_all(seen)
+        return [(0.6 * pair.rtt, seen.frame)]
+
+    pair.fate = fate
+    pair.post(bytes(2000 * MTU))
+    pair.run(8)
+    assert pair.sender.counters.trimmed == len(pair.sent(Nack)) > 0
+    assert pair.sent(Probe) == []
+
+
 def test_a_flight_that_vanishes_whole_retires_nothing():
     pair = Pair()
     pair.fate = lambda s: [] if s.is_new_data and pair.index(s) < 24 else None
