@@ -6,8 +6,11 @@ fill the link. So from a trim until the queue is seen empty, a sender counts its
 
 - if the last hop does not mark, a long delay cuts the window as if it had;
 - its window always grows a little, and only so fast that the trims which this causes are cheap;
+- quick adapt leaves it alone while most of its own window gets through;
 - a trim at a window of one packet opens a gap between packets, which arrivals close again.
 """
+
+import math
 
 from mrclab.host_agent.congestion.interface import Pipe
 from mrclab.topo.frames import TRIM_SIZE
@@ -77,6 +80,11 @@ class CrowdControl:
         """For each byte acknowledged. At a full queue, each packet gained is a packet trimmed."""
         size = self._pipe.packet_size
         return MOST_GROWTH * size / TRIM_SIZE * size / window + self._room(delay)
+
+    def starved_below(self, window: float) -> float:
+        """In bytes a round trip. A fair share among many is below NSCC's own gate for quick adapt,
+        which would then cut only the senders that are behind."""
+        return window / 2 if self.is_crowded else math.inf
 
     def widen_gap(self) -> None:
         """More trims in a row than chance would bring count twice. If they doubled the gap, a few

@@ -200,7 +200,8 @@ class Nscc(CongestionControl):
         took_over = congested and self._bytes_to_ignore > 0
         if not took_over and (self._period_end is None or now >= self._period_end):
             long_delay = delay > self._qa_threshold
-            starved = self._period_bytes < self.max_window / 2**self._given.qa_gate
+            gate = self.max_window / 2**self._given.qa_gate
+            starved = self._period_bytes < min(gate, self._crowd.starved_below(self.window))
             if self._period_end is not None and (self._quick_adapt_armed or long_delay) and starved:
                 self._resize(self._period_bytes)
                 self._bytes_to_ignore = in_flight
