@@ -88,7 +88,7 @@ def slowest_share(fabric: dict[str, Any], seed: int, marking: bool, rtts: int = 
 
 
 def incast_fairness() -> Figures:
-    for planes, rate in (2, "2.5Mbit"), (1, "100Gbit"), (1, "400Gbit"):
+    for planes, rate in (2, "2.5Mbit"), (1, "100Gbit"), (1, "400Gbit"), (2, "400Gbit"):
         for marking in False, True:
             fabric = {"planes": planes, "link_rate": rate}
             shares = [slowest_share(fabric, seed, marking) for seed in range(5)]

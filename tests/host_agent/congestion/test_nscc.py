@@ -127,6 +127,21 @@ def test_a_trim_keeps_quick_adapt_armed_until_it_fires():
     assert control.window > 3 * PACKET
 
 
+@pytest.mark.parametrize(
+    ("crowd_control", "arrived", "left"), [(True, 4, 5), (True, 2, 2), (False, 4, 4)]
+)
+def test_in_a_crowd_quick_adapt_spares_a_small_window_that_mostly_gets_through(
+    crowd_control, arrived, left
+):
+    """Six packets are below NSCC's gate, even if they all arrive. A trim costs one."""
+    control = Nscc(Pipe(PACKET, MTU, 12.5e9, RTT, True, NsccSettings(crowd_control=crowd_control)))
+    control.on_trim(0, PACKET, START)
+    sack(control, now=1e-6, size=arrived * PACKET, delay=5e-6, marked=True)
+    control.window = 6 * PACKET
+    control.on_trim(RTT + TARGET, PACKET, in_flight=5 * PACKET)
+    assert control.window == left * PACKET
+
+
 def trimmed_once(**keys):
     pipe = Pipe(PACKET, MTU, 12.5e9, RTT, True, NsccSettings(disable_qa=True, **keys))
     control = Nscc(pipe)
