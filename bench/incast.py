@@ -90,19 +90,20 @@ def slowest_share(
         return min(placed) / statistics.mean(placed)
 
 
+def worst_share(senders: int, planes: int, rate: str, marking: bool = False) -> tuple[str, float]:
+    fabric = {"planes": planes, "link_rate": rate, "lengths_only": True}
+    shares = [slowest_share(fabric, seed, marking, senders=senders) for seed in range(5)]
+    label = f"{senders} to 1, {planes} x {rate}{', last hop marking' if marking else ''}"
+    return f"{label}: slowest over mean, worst of 5 seeds (%)", min(shares) * 100
+
+
 def incast_fairness() -> Figures:
     for planes, rate in (2, "2.5Mbit"), (1, "100Gbit"), (1, "400Gbit"), (2, "400Gbit"):
         for marking in False, True:
-            fabric = {"planes": planes, "link_rate": rate, "lengths_only": True}
-            shares = [slowest_share(fabric, seed, marking) for seed in range(5)]
-            label = f"7 to 1, {planes} x {rate}{', last hop marking' if marking else ''}"
-            yield f"{label}: slowest over mean, worst of 5 seeds (%)", min(shares) * 100
+            yield worst_share(7, planes, rate, marking)
     for planes, rate in (2, "2.5Mbit"), (1, "100Gbit"):
         for senders in 14, 31, 63:
-            fabric = {"planes": planes, "link_rate": rate, "lengths_only": True}
-            shares = [slowest_share(fabric, seed, False, senders=senders) for seed in range(5)]
-            label = f"{senders} to 1, {planes} x {rate}"
-            yield f"{label}: slowest over mean, worst of 5 seeds (%)", min(shares) * 100
+            yield worst_share(senders, planes, rate)
 
 
 def main() -> None:

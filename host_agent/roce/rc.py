@@ -184,7 +184,7 @@ class RcPeer(PathsPeer):
 
     def _is_open(self, plane: int) -> bool:
         if self._nic.ports[plane].up:
-            for ev in self.table.evs(plane):
+            for ev in self.table.evs(plane):  # compiled, `is_denied` cannot be passed to `map`
                 if not self.table.is_denied(ev):
                     return True
         return False

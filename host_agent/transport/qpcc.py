@@ -276,12 +276,7 @@ class Qpcc:
 
     def _time_saved(self, last_hop: bool) -> float:
         """The most that a full packet gains by crossing the rest of its way as a header."""
-        if self._timeouts.jitter:  # an idle live link passes a frame of any length at once
-            return 0.0
-        fabric = self._nic.fabric
-        frame_bytes = fabric.mtu + fabric.framing.data_overhead
-        on_each_link = self._timeouts.frame_time * (1 - fabric.framing.trim_size / frame_bytes)
-        return on_each_link * (1 if last_hop else 2 * fabric.tiers - 1)
+        return self._timeouts.trim_gain * (1 if last_hop else 2 * self._nic.fabric.tiers - 1)
 
     def on_cnp(self, now: float) -> None:
         """Only RoCEv2 has them."""

@@ -18,7 +18,7 @@ cdef class Timeouts:
     cdef readonly double max_probe_backoff, crowd_probe_interval, revival_interval
     cdef readonly double penalty_half_life
     cdef readonly int retry_exponent
-    cdef readonly double tick, catch_up
+    cdef readonly double tick, catch_up, trim_gain
 
     @cython.locals(ticks=long)
     cpdef long timestamp(self, double now)

@@ -133,6 +133,9 @@ class Timeouts:
     """The unit of timestamps."""
     catch_up: float
     """How much unused time a port may make up for after a late wake-up."""
+    trim_gain: float
+    """How much sooner a trimmed header crosses a link than a full packet. An idle live link passes
+    a frame of any length at once."""
 
     @classmethod
     def of(cls, fabric: Fabric, jitter: float = 0.0) -> "Timeouts":
@@ -147,6 +150,7 @@ class Timeouts:
             skew = sizing.seconds(given) if given else (switches - 1) * longest + jitter
         probe_timeout = 1.25 * rtt + jitter
         probe_pair_time = 2 * PROBE_SIZE / sizing.frame_bytes * sizing.frame_time
+        trim_gain = sizing.frame_time * (1 - fabric.framing.trim_size / sizing.frame_bytes)
         return cls(
             jitter=jitter,
             frame_time=sizing.frame_time,
@@ -165,6 +169,7 @@ class Timeouts:
             # 16 bits of ticks must outlast any round trip that is worth measuring.
             tick=max(STANDARD_TICK, 16 * slowest_healthy / 2**16),
             catch_up=max(1.5 * sizing.frame_time, jitter / 10) if jitter else 0.0,
+            trim_gain=0.0 if jitter else trim_gain,
         )
 
     @property
