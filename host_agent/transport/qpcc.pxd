@@ -12,7 +12,7 @@ from mrclab.host_agent.wire.template cimport HeaderTemplate
 cdef class Qpcc:
     cdef Nic _nic
     cdef Timeouts _timeouts
-    cdef long _peer, _sack_threshold, _packet_size, _not_counted
+    cdef long _peer, _sack_threshold, _packet_size, _not_counted, _packets_since_request
     cdef object _new_control, _pause_factor
     cdef bint _is_spent, _is_paused
     cdef double _last_sent_at, _sack_wanted_by
@@ -43,6 +43,7 @@ cdef class Qpcc:
     cdef _pause(self, double now)
     @cython.locals(window=double, wanted=bint)
     cdef bint _wants_sack(self, PacketSpace space, double now)
+    cdef bint _is_half_spent(self, double window)
 
     @cython.locals(trigger=SentPacket)
     cpdef on_sack(self, PacketSpace space, Sack sack, double now)

@@ -62,6 +62,7 @@ class Qpcc:
         self.timers = TimerTable()
         self._spaces: dict[int, PacketSpace] = {}
         self._sack_wanted_by = 0.0
+        self._packets_since_request = 0
         self.smoothed_rtt: float | None = None
         """Of all its SACKs, as in RFC 6298. It is only reported."""
         self.has_turn = False
@@ -208,17 +209,28 @@ class Qpcc:
     def _wants_sack(self, space: PacketSpace, now: float) -> bool:
         """Whether to set AR: the QP is about to fall silent, or SACKs would be too far apart."""
         window = self.control.window
+        self._packets_since_request += 1
         wanted = (
             now >= self._sack_wanted_by
             or self.recovery.bytes_in_flight + 2 * self._packet_size > window
             or window < self._sack_threshold
+            or self._is_half_spent(window)
             or not space.has_packet()
             or len(self.recovery.turns) > 1  # this QP's next turn may be a long way off
             or self.control.wants_sack()
         )
         if wanted:
             self._sack_wanted_by = now + self._timeouts.sack_interval
+            self._packets_since_request = 0
         return wanted
+
+    def _is_half_spent(self, window: float) -> bool:
+        """A window must bring two SACKs, or the QP sends it all and then idles for a round trip.
+
+        In a larger window, the responder's own count of bytes sees to that.
+        """
+        is_small = window < 2 * (self._sack_threshold + self._packet_size)
+        return is_small and 2 * (self._packets_since_request + 1) * self._packet_size > window
 
     # Replies
 

@@ -100,6 +100,12 @@ def test_health_does_not_forget_a_lossy_link_after_a_lucky_run_of_probes():
     assert not failures(run_drill(load_drill("lossy-path", {"checks": checks}, sim=True, seed=11)))
 
 
+def test_a_window_that_a_cut_has_shrunk_does_not_stop_and_wait():
+    """On this seed, most of the window goes down the last path to die."""
+    fast = {"runs": [{"name": "fast uplinks"}]}
+    assert not failures(run_drill(load_drill("shrinking-fabric", fast, sim=True, seed=6)))
+
+
 def test_the_example_in_python(capsys, monkeypatch):
     monkeypatch.setattr("sys.argv", ["python_drill.py"])
     runpy.run_path(str(Path(__file__).parents[2] / "examples/python_drill.py"), run_name="__main__")

@@ -86,6 +86,15 @@ def test_the_last_packet_before_a_pause_asks_for_a_sack():
     assert [s.packet.ack_request for s in pair.sent(Write)][1:] == [False, True]
 
 
+@pytest.mark.parametrize("window, every", [(5, 2), (6, 3), (7, 3), (9, 4)])
+def test_a_small_window_asks_for_a_sack_when_half_of_it_has_gone(window, every):
+    pair = Pair({"nscc.max_cwnd": int((window + 0.5) * (MTU + 88))})
+    pair.post(bytes(20 * MTU))
+    pair.run(1)
+    asked = [s.packet.ack_request for s in pair.sent(Write)]
+    assert asked[: every + 1] == [True] + [False] * (every - 1) + [True]
+
+
 def test_a_marked_packet_is_sacked_at_once_with_skip_once():
     pair = Pair()
     pair.fate = lambda s: (
