@@ -61,11 +61,7 @@ def test_no_sender_is_left_waiting_when_a_short_incast_ends(name):
     "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3, 4, 10))]
 )
 @pytest.mark.parametrize(("marking", "least"), [(False, 0.70), (True, 0.85)])
-def test_the_slowest_of_seven_senders_gets_its_share(marking, least, seed, request):
-    if marking and seed == 10:
-        request.applymarker(
-            pytest.mark.xfail(strict=True, reason="it gets 82%, as the manual says")
-        )
+def test_the_slowest_of_seven_senders_gets_its_share(marking, least, seed):
     assert slowest_share({"planes": 1, "link_rate": "2.5Mbit"}, seed, marking) >= least
 
 
