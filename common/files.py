@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from mrclab.common.errors import BadInput, MachineCannot, MrclabError, full_disk_remedy
@@ -43,6 +44,16 @@ def needed_folder(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
+def scratch_folder(parent: Path | None = None, prefix: str = "mrclab-") -> Iterator[Path]:
+    """A temporary folder that is removed even if Ctrl-C comes just as it is made."""
+    with ExitStack() as stack:
+        with uninterrupted():
+            made = TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True)
+            folder = Path(stack.enter_context(made))
+        yield folder
+
+
+@contextmanager
 def whole_file(path: Path) -> Iterator[BinaryIO]:
     """Write beside `path`, and take its place only if the block ends well.
 
@@ -57,11 +68,13 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
         return
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".mrclab-{secrets.token_hex(4)}.part")
-    try:
-        stream = draft.open("xb")
-    except OSError as error:
-        raise refusal(f"cannot write {path}", error, "choose another folder") from None
-    try:
+    with ExitStack() as stack:
+        with uninterrupted():
+            try:
+                stream = stack.enter_context(draft.open("xb"))
+            except OSError as error:
+                raise refusal(f"cannot write {path}", error, "choose another folder") from None
+            stack.callback(draft.unlink, missing_ok=True)
         with stream:
             if old:
                 os.fchmod(stream.fileno(), old.st_mode & 0o777)
@@ -71,8 +84,6 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
                 hand_to_caller(draft)
             yield stream
         draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_together(files: Mapping[Path, bytes]) -> None:

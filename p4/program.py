@@ -5,13 +5,12 @@ import json
 import re
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from mrclab.common.errors import BadInput, MachineCannot, suggest
-from mrclab.common.files import write_together
+from mrclab.common.files import scratch_folder, write_together
 from mrclab.topo.settings import FabricSettings
 
 BUILT_IN = Path(__file__).resolve().parent
@@ -84,8 +83,7 @@ def compile_program(folder: Path = BUILT_IN) -> str:
         raise BadInput(f"{folder} has no switch.p4", "`mrclab new p4 DIR` makes a folder that has")
     if not shutil.which(COMPILER):
         raise MachineCannot(f"{COMPILER} is not on PATH", "`mrclab doctor` says how to install it")
-    with tempfile.TemporaryDirectory() as scratch:
-        output = Path(scratch)
+    with scratch_folder() as output:
         (output / _HASH).write_text(source_hash(folder) + "\n")
         warnings = [line for kind in kinds for line in _compile(folder, kind, output)]
         # The hash vouches for the others, so it must land last.

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryFile
 
 from mrclab.common.errors import BadInput, MachineCannot
-from mrclab.common.files import needed_folder, refusal, whole_file
+from mrclab.common.files import needed_folder, refusal, scratch_folder, whole_file
 from mrclab.common.interrupts import uninterrupted
 from mrclab.drills.result import Result
 
@@ -64,13 +64,13 @@ def result_folder(folder: Path, force: bool) -> Iterator[Path]:
     """Yields a draft folder, whose files move into `folder` if the block ends well."""
     with output_folder(folder):
         _earlier_files(folder, force)
-        with TemporaryDirectory(prefix=".mrclab-", dir=folder, ignore_cleanup_errors=True) as draft:
-            yield Path(draft)
+        with scratch_folder(folder, ".mrclab-") as draft:
+            yield draft
             # results.json goes first and comes last, so that it never stands beside others' files.
             with uninterrupted():
                 for old in sorted(_earlier_files(folder, force), key=lambda p: p.name != RESULTS):
                     old.unlink()
-                for new in sorted(Path(draft).iterdir(), key=lambda path: path.name == RESULTS):
+                for new in sorted(draft.iterdir(), key=lambda path: path.name == RESULTS):
                     new.replace(folder / new.name)
 
 

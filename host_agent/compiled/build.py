@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib.util import find_spec
@@ -16,6 +15,7 @@ from pathlib import Path
 
 from mrclab.common.cache import ELSEWHERE, open_private
 from mrclab.common.errors import MachineCannot
+from mrclab.common.files import scratch_folder
 from mrclab.host_agent.compiled import sources
 
 DIRECTIVES = {
@@ -81,13 +81,13 @@ def _is_whole(manifest: Path) -> bool:
 def _build_and_note(texts: dict[Path, bytes], manifest: Path, jobs: int) -> None:
     note = sources.failure_note(manifest)
     note.unlink(missing_ok=True)
-    with tempfile.TemporaryDirectory(dir=manifest.parent, prefix="building-") as folder:
+    with scratch_folder(manifest.parent, "building-") as folder:
         try:
-            libraries = _build(texts, Path(folder), jobs)
+            libraries = _build(texts, folder, jobs)
         except MachineCannot as error:
             note.write_text(error.cause)
             raise
-        draft = Path(folder, manifest.name)
+        draft = folder / manifest.name
         draft.write_text(json.dumps(libraries))
         _keep(draft, manifest)
 
