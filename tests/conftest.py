@@ -7,6 +7,7 @@ from collections import defaultdict
 
 import pytest
 
+from support import machine
 from support.subprocesses import run_pytest
 
 
@@ -15,7 +16,9 @@ def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="run those, and the slow tests too")
 
 
-def pytest_configure():
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        config.add_cleanup(machine.make_locks().cleanup)
     # Tests send these to their children, which would inherit deafness from nohup or `&`.
     for number in signal.SIGINT, signal.SIGHUP:
         if signal.getsignal(number) == signal.SIG_IGN:
@@ -28,6 +31,14 @@ def pytest_configure():
         )
         # A test that gives a child a cache of its own must not start a build in it.
         os.environ["MRCLAB_TRANSPORT"] = "cached"
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)  # so that a wait is no part of a test's timeout
+def pytest_runtest_protocol(item):
+    if item.get_closest_marker("live"):
+        return (yield)
+    with machine.shared():
+        return (yield)
 
 
 @pytest.hookimpl(tryfirst=True)

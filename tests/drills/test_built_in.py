@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from mrclab.drills import built_in_drills, load_drill, run_drill
+from support import machine
 
 DRILLS = built_in_drills()
 LIVE = [name for name, drill in DRILLS.items() if not drill.simulated_only]
@@ -83,15 +84,17 @@ def test_it_is_the_same_scenario_in_round_trips_at_any_rate(source):
 
 @pytest.mark.slow
 @pytest.mark.live
+@pytest.mark.timeout(1200)  # it may wait for the other worker's longest test
 @pytest.mark.parametrize("name", LIVE)
 @pytest.mark.parametrize(
     "switch", ["embedded", pytest.param("bmv2", marks=pytest.mark.needs("simple_switch_grpc"))]
 )
 def test_it_passes_live(name, switch):
-    for _ in range(3):  # an overloaded run says nothing, and the other worker may have caused it
-        result = run_drill(load_drill(name, switch=switch))
-        if result.verdict != "overloaded":
-            break
+    result = run_drill(load_drill(name, switch=switch))
+    for _ in range(2):
+        if result.verdict == "overloaded":  # that says nothing, and some drills need both cores
+            with machine.alone():
+                result = run_drill(load_drill(name, switch=switch))
     assert result.passed, (result.warnings, failures(result))
 
 
