@@ -7,7 +7,19 @@ from bench.common import Figures, Measure, switch_kinds
 from mrclab.lab import Lab
 
 SECONDS = 8
+WRITE_SIZE = 65_536  # perftest's default
 AVERAGE_BANDWIDTH, TYPICAL_LATENCY = 3, 4  # columns of perftest's tables
+
+
+def wait_for_a_write(lab: Lab, host: str) -> None:
+    """perftest's clock starts with its writes, which come a second or two after its launch."""
+
+    def received() -> int:
+        ports = lab.host(host).stats().counters.ports
+        return sum(port.payload_received for port in ports.values())
+
+    goal = received() + WRITE_SIZE
+    lab.wait_until(lambda: received() >= goal)
 
 
 def perftest(lab: Lab, line: str, *, with_faults: bool = False) -> list[float]:
@@ -17,7 +29,8 @@ def perftest(lab: Lab, line: str, *, with_faults: bool = False) -> list[float]:
         lab.wait_until(lambda: server.run(["ss", "-Hltn"], stdout=PIPE).stdout)
         with lab.host("h0").popen([*words, "h5"], rdma=True, stdout=PIPE, text=True) as client:
             if with_faults:
-                lab.sleep(SECONDS * 3 / 8)  # perftest measures the middle half
+                wait_for_a_write(lab, "h5")
+                lab.sleep(SECONDS * 5 / 16)  # just inside the middle half, which perftest measures
                 lab.link("p0l0", "p0s1").down()
                 lab.switch("p2s3").reboot(2)
             output, _ = client.communicate()
