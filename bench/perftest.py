@@ -15,8 +15,7 @@ def wait_for_a_write(lab: Lab, host: str) -> None:
     """perftest's clock starts with its writes, which come a second or two after its launch."""
 
     def received() -> int:
-        ports = lab.host(host).stats().counters.ports
-        return sum(port.payload_received for port in ports.values())
+        return lab.host(host).stats().counters.payload_received
 
     goal = received() + WRITE_SIZE
     lab.wait_until(lambda: received() >= goal)

@@ -46,3 +46,8 @@ class Counters:
     """RoCEv2's congestion notifications."""
     ip_drops: Counter[str] = field(default_factory=Counter)
     """Programs' packets that the agent or the host's kernel dropped, by reason."""
+
+    @property
+    def payload_received(self) -> int:
+        """Bytes placed in memory for the first time, from all its ports."""
+        return sum(port.payload_received for port in self.ports.values())

@@ -97,5 +97,5 @@ def assess(
 
 
 def _payload_moved(stats: HostStats) -> int:
-    ports = stats.counters.ports.values()
-    return max(sum(p.payload_sent for p in ports), sum(p.payload_received for p in ports))
+    sent = sum(port.payload_sent for port in stats.counters.ports.values())
+    return max(sent, stats.counters.payload_received)

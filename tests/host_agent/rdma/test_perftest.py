@@ -62,7 +62,7 @@ def rows(process):
 
 
 def received(lab, host):
-    return sum(port.payload_received for port in lab.host(host).stats().counters.ports.values())
+    return lab.host(host).stats().counters.payload_received
 
 
 @pytest.mark.thorough

@@ -77,8 +77,7 @@ def allreduce(lab, tmp_path_factory):
     path = f"{Path(COMMAND[0]).parent}:{os.environ['PATH']}"
 
     def placed():
-        ports = (each.counters.ports.values() for each in lab.stats().values())
-        return [sum(port.payload_received for port in each) for each in ports]
+        return [each.counters.payload_received for each in lab.stats().values()]
 
     def run(hosts):
         """What the ranks say, and the bytes that the fabric has brought each host."""
